@@ -1,0 +1,40 @@
+"""Runs the study given by --configfile, or the demo. docs/pipeline.md explains receipts and the store."""
+
+import shutil
+import sys
+
+from shiftcal.control.workflow import Pipeline
+
+pipeline = Pipeline(workflow)
+
+PYTHON = sys.executable
+RUN_JOB = "{PYTHON:q} -m shiftcal.stages {rule}/{wildcards.job:q}"
+# The local profile allows one of these at a time. The Slurm profile asks for real GPUs instead.
+LOCAL_GPU = int(shutil.which("nvidia-smi") is not None)
+
+
+wildcard_constraints:
+    job=r"[\w.+-]+-[0-9a-f]{16}",
+
+
+rule all:
+    input:
+        pipeline.receipts,
+
+
+include: "workflow/rules/data.smk"
+include: "workflow/rules/backbones.smk"
+include: "workflow/rules/calibration.smk"
+include: "workflow/rules/report.smk"
+
+
+onstart:
+    pipeline.start()
+
+
+onsuccess:
+    pipeline.succeeded()
+
+
+onerror:
+    pipeline.failed()

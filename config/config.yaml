@@ -1,0 +1,30 @@
+# The demo: both protocols, on handwritten digits that pip packages ship. docs/studies.md lists every key.
+name: demo
+notes: >-
+  A demo at reduced settings, on stand-in data (LeNet-5 on 1,500 to 2,000 digits a domain; CaliGen with a small
+  head, a rate of 0.003 and at most 40 epochs; ECL with 15 epochs). Not comparable with either paper.
+
+data:
+  builtin: pip-digits
+  image_size: 28
+
+protocol: [generalization, adaptation]
+
+backbones:
+  - architecture: lenet5
+    epochs: 8
+    batch_size: 64
+    learning_rate: 2e-3
+
+# Each method runs under every protocol that can meet its needs.
+methods:
+  - uncalibrated
+  - ts_source
+  - ts
+  - method: caligen
+    settings: {hidden: [128, 64], learning_rate: 3e-3, max_epochs: 40, patience: 8}
+    own_job: false
+  - {method: ecl_top_label, settings: {epochs: 15}}
+  - {method: ecl_class_wise, settings: {epochs: 15}}
+  - {method: ecl_canonical, settings: {epochs: 15}}
+  - ts_oracle

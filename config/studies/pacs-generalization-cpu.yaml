@@ -1,0 +1,24 @@
+# CaliGen's protocol on PACS, sized for two CPU cores. PACS is by Li, Yang, Song and Hospedales (2017).
+#   shiftcal run config/studies/pacs-generalization-cpu.yaml --data FOLDER
+notes: >-
+  Reduced settings: ResNet-18 at 112 px, fine-tuned for 4 epochs, one seed. CaliGen has the paper's settings.
+  The CaliGen paper did not use PACS.
+
+data:
+  folder: data/pacs
+  domains: [art_painting, cartoon, photo, sketch]
+  image_size: 112
+
+protocol: generalization
+
+backbones:
+  - label: ResNet-18
+    architecture: resnet18.a1_in1k
+    pretrained: true
+    epochs: 4
+    batch_size: 32
+    learning_rate: 1e-3
+    schedule: cosine
+    flip: true
+
+methods: [uncalibrated, ts_source, ts, caligen, ts_oracle]

@@ -1,0 +1,3 @@
+from shiftcal.cli import main
+
+main()

@@ -1,0 +1,169 @@
+"""The interface that every calibrator shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import torch
+from pydantic import NonNegativeInt
+from torch import Tensor
+
+from shiftcal.calibrators import storage
+from shiftcal.errors import InputError, unknown
+from shiftcal.methods import Method, Registry
+from shiftcal.outputs import Outputs
+from shiftcal.roles import Role
+
+
+class FitData:
+    """The data handed to one calibrator: for each role that it declared, one `Outputs` a domain."""
+
+    def __init__(self, domains: dict[Role, list[Outputs]]) -> None:
+        self._domains = domains
+
+    def __contains__(self, role: Role) -> bool:
+        return role in self._domains
+
+    def __getitem__(self, role: Role) -> Outputs:
+        """The role's domains, pooled."""
+        return Outputs.concat(self._domains[role])
+
+    def domains(self, *roles: Role) -> list[Outputs]:
+        """The separate domains of whichever of these roles are present."""
+        return [domain for role in roles for domain in self._domains.get(role, [])]
+
+    @property
+    def held_out_domains(self) -> list[Outputs]:
+        """Every labelled domain that the backbone did not train on."""
+        return self.domains(Role.SOURCE, Role.CALIBRATION)
+
+    @property
+    def held_out(self) -> Outputs:
+        return Outputs.concat(self.held_out_domains)
+
+
+@dataclass(kw_only=True)
+class Calibrator(Method):
+    """Subclasses write `learn` and `calibrated_logits`.
+
+    Fitted state lives in attributes that end in `_`, and is what `save` stores: tensors, numbers, text,
+    other calibrators, and lists and dicts of those.
+    """
+
+    code = ("arrays", "outputs", "calibrators.storage")
+    uses_features: ClassVar[bool] = False
+    keeps_top_class: ClassVar[bool] = False
+    costly: ClassVar[bool] = False  # A study gives each fit of a costly method a job of its own.
+
+    seed: NonNegativeInt = 0
+
+    def learn(self, data: FitData) -> None:
+        """Set the fitted state, and note in `diagnostics_` any number that tells how the fit went."""
+        raise NotImplementedError
+
+    def calibrated_logits(self, batch: Outputs) -> Tensor:
+        """N × K scores whose softmax is the calibrated probability. Each row depends on its own sample."""
+        raise NotImplementedError
+
+    def builds_on(self) -> "Calibrator | None":
+        """A calibrator to fit first, on the same data, as `base_`. A study fits it once for all its users."""
+        return None
+
+    def fit(self, base: "Calibrator | None" = None, /, **roles: Outputs | Sequence[Outputs] | None) -> Self:
+        """Fit on `source=`, `calibration=`, `train=`, `target=` and so on: each an `Outputs` or a list.
+
+        The method is handed the roles that it declares and nothing else, and never the target's labels.
+        `base` is what `builds_on` returns, if the caller has fitted that already.
+        """
+        domains = self._select(roles)
+        shapes = {self._shape(domain): role for role, sets in domains.items() for domain in sets}
+        if len(shapes) > 1:
+            found = "; ".join(f"{role} has {_describe(*shape)}" for shape, role in shapes.items())
+            raise InputError(f'"{self.name}" needs outputs of one model, but {found}.')
+        for name in self.state:
+            delattr(self, name)
+        self.diagnostics_: dict[str, float] = {}
+        if (first := self.builds_on()) is not None:
+            self.base_: Calibrator = base or first.fit(**roles)
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            self.learn(FitData(domains))
+        self.shape_ = list(next(iter(shapes), ()))
+        return self
+
+    def predict_proba(self, batch: Outputs) -> Tensor:
+        """N × K float32 probabilities whose rows sum to 1."""
+        self._require_fitted()
+        self._check(batch, "the batch")
+        if self.shape_ and list(self._shape(batch)) != self.shape_:
+            raise InputError(
+                f'"{self.name}" was fitted on {_describe(*self.shape_)}, '
+                f"but the batch has {_describe(*self._shape(batch))}."
+            )
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            return self.calibrated_logits(batch.without_labels()).softmax(dim=1).float()
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one safetensors file, which `shiftcal.load` reads."""
+        self._require_fitted()
+        storage.write(path, self)
+
+    def _select(self, roles: dict[str, Any]) -> dict[Role, list[Outputs]]:
+        domains = {}
+        for name, given in roles.items():
+            if name not in set(Role):
+                raise InputError(unknown("role", name, Role))
+            if (role := Role(name)) not in self.needs | self.optional or given is None:
+                continue
+            sets = list(given) if isinstance(given, Sequence) else [given]
+            for outputs in sets:
+                self._check(outputs, f"{role}=", labelled=role is not Role.TARGET)
+            sets = [outputs if self.uses_features else outputs.without_features() for outputs in sets]
+            if sets:
+                domains[role] = [o.without_labels() for o in sets] if role is Role.TARGET else sets
+        if missing := sorted(self.needs - set(domains)):
+            raise InputError(f'"{self.name}" needs {" and ".join(f"{role}=" for role in missing)} in fit().')
+        if self.optional and not domains:
+            raise InputError(
+                f'"{self.name}" needs {" or ".join(f"{r}=" for r in sorted(self.optional))} in fit().'
+            )
+        return domains
+
+    def _check(self, outputs: Outputs, what: str, labelled: bool = False) -> None:
+        if not isinstance(outputs, Outputs):
+            raise InputError(f"{what} is a {type(outputs).__name__}. Wrap it: Outputs(logits=...).")
+        if self.uses_features and not outputs.has_features:
+            raise InputError(
+                f'"{self.name}" needs features, but {what} has none. Pass Outputs(features=...).'
+            )
+        if labelled and not outputs.has_labels:
+            raise InputError(f'"{self.name}" needs labels in {what}. Pass Outputs(labels=...).')
+
+    def _shape(self, outputs: Outputs) -> tuple[int, int]:
+        return outputs.num_classes, outputs.features.shape[1] if self.uses_features else 0
+
+    def _require_fitted(self) -> None:
+        if "shape_" not in vars(self):
+            raise InputError(f'"{self.name}" has not been fitted. Call fit() first.')
+
+
+def _describe(classes: int, features: int) -> str:
+    return f"{classes} classes" + (f" and {features} features" if features else "")
+
+
+CALIBRATORS: Registry[Calibrator] = Registry("method", "shiftcal.calibrators")
+register = CALIBRATORS.register
+
+
+def calibrator(name: str, /, **settings: Any) -> Calibrator:
+    """The named calibrator, not yet fitted. `shiftcal methods` lists the names."""
+    return CALIBRATORS.create(name, **settings)
+
+
+def load(path: str | PathLike[str]) -> Calibrator:
+    """A calibrator that `save` wrote. Nothing in the file is run or unpickled."""
+    return storage.read(path, calibrator)

@@ -1,0 +1,164 @@
+"""Small networks on frozen features, trained several at a time as batched matrix products."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from shiftcal.hardware import Precision, autocast
+from shiftcal.progress import Progress
+
+# Weight, bias, weight, bias …, shaped (heads, inputs, outputs) and (heads, 1, outputs).
+Layers = list[Tensor]
+# From logits (heads, N, K), the N row numbers and the heads' numbers, to each head's mean loss.
+HeadLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+CHUNK = 2048  # Rows in one forward pass outside training, to bound memory.
+
+
+class Adam:
+    """Fused Adam on a list of tensors. `torch.optim.Adam` would spend a second importing the compiler."""
+
+    def __init__(self, tensors: Sequence[Tensor], rate: float, epsilon: float = 1e-8) -> None:
+        self.tensors = [tensor.requires_grad_() for tensor in tensors]
+        self.rate, self.epsilon = rate, epsilon
+        self.means = [torch.zeros_like(tensor) for tensor in tensors]
+        self.squares = [torch.zeros_like(tensor) for tensor in tensors]
+        self.steps = [tensor.new_zeros(()) for tensor in tensors]
+
+    def step(self, loss: Tensor, decays: Sequence[float] = ()) -> None:
+        """One step down `loss`, with a coupled weight decay for each tensor."""
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self.tensors)]
+        decays = decays or [0.0] * len(gradients)
+        state = self.tensors, gradients, self.means, self.squares, self.steps
+        for decay in set(decays):
+            tensors, grads, means, squares, steps = (
+                [part for part, own in zip(parts, decays, strict=True) if own == decay] for parts in state
+            )
+            with torch.no_grad():
+                adam(
+                    tensors, grads, means, squares, [], steps,
+                    fused=True, amsgrad=False, maximize=False,
+                    beta1=0.9, beta2=0.999, lr=self.rate, eps=self.epsilon, weight_decay=decay,
+                )  # fmt: skip
+
+    def keep(self, rows: Tensor) -> None:
+        """Carry on with only these rows of every tensor."""
+        self.tensors = [tensor.detach()[rows].requires_grad_() for tensor in self.tensors]
+        self.means = [mean[rows] for mean in self.means]
+        self.squares = [square[rows] for square in self.squares]
+
+
+def forward(layers: Layers, features: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+    """Every head's logits, (heads, N, K), from N × F features."""
+    x = features
+    for depth, (weight, bias) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
+        x = drop(x.relu_() if depth else x)
+        x = torch.baddbmm(bias, x.expand(len(weight), -1, -1), weight)
+    return x
+
+
+@dataclass
+class Trained:
+    """Each head as it was at its best epoch."""
+
+    layers: Layers
+    errors: Tensor  # On the validation rows.
+    epochs: Tensor
+    reached_cap: bool  # Some head was still running at the last epoch allowed.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    hidden: Sequence[int]
+    dropout: float
+    l2: float
+    learning_rate: float
+    batch_size: int
+    max_epochs: int
+    patience: int
+    precision: Precision
+
+
+def train_heads(
+    recipe: Recipe,
+    loss: HeadLoss,
+    heads: int,
+    classes: int,
+    features: Tensor,
+    labels: Tensor,
+    split: tuple[Tensor, Tensor],
+    seed: int,
+) -> Trained:
+    """Train on the first rows of `split`, and stop each head early on the second.
+
+    The heads share their starting weights, batches and dropout masks, so they differ by their loss alone,
+    and each ends where it would have if trained by itself. A head that stops leaves the batch.
+    """
+    device = features.device
+    train_rows, valid_rows = (rows.to(device) for rows in split)
+    generator = torch.Generator(device).manual_seed(seed)
+    best = _glorot([features.shape[1], *recipe.hidden, classes], heads, generator)
+    optimiser = Adam([layer.clone() for layer in best], recipe.learning_rate, epsilon=1e-7)
+    penalised = range(0, 2 * len(recipe.hidden), 2)  # The hidden weight matrices.
+    decays = [2 * recipe.l2 * (index in penalised) for index in range(len(best))]
+
+    def drop(x: Tensor) -> Tensor:
+        if not recipe.dropout:
+            return x
+        kept = torch.rand(x.shape[-2:], generator=generator, device=device).ge_(recipe.dropout)
+        return x * kept.div_(1 - recipe.dropout).to(x.dtype)
+
+    def logits_of(rows: Tensor, training: bool) -> Tensor:
+        with autocast(device, recipe.precision):
+            layers, batch = optimiser.tensors, features.index_select(0, rows)
+            return (forward(layers, batch, drop) if training else forward(layers, batch)).float()
+
+    running = torch.arange(heads, device=device)
+    best_loss = torch.full((heads,), math.inf, device=device)
+    errors, epochs = torch.ones_like(best_loss), torch.zeros_like(running)
+    progress = Progress("epoch", recipe.max_epochs)
+    for epoch in range(1, recipe.max_epochs + 1):
+        order = train_rows[torch.randperm(len(train_rows), generator=generator, device=device)]
+        for rows in order.split(recipe.batch_size):
+            optimiser.step(loss(logits_of(rows, True), rows, running).sum(), decays)
+
+        with torch.no_grad():
+            total, wrong = torch.zeros(2, len(running), device=device)
+            for rows in valid_rows.split(CHUNK):
+                logits = logits_of(rows, False)
+                total += loss(logits, rows, running) * len(rows)
+                wrong += (logits.argmax(dim=2) != labels[rows]).sum(dim=1)
+            total /= len(valid_rows)
+            for index in penalised:
+                total += recipe.l2 * optimiser.tensors[index].square().sum(dim=(1, 2))
+
+            improved = (total < best_loss[running]).nonzero()[:, 0]
+            winners = running[improved]
+            best_loss[winners], errors[winners] = total[improved], wrong[improved] / len(valid_rows)
+            epochs[winners] = epoch
+            for kept, layer in zip(best, optimiser.tensors, strict=True):
+                kept.index_copy_(0, winners, layer.index_select(0, improved))
+
+        patient = epoch - epochs[running] < recipe.patience
+        if not patient.all():
+            running = running[patient]
+            optimiser.keep(patient)
+        if not len(running):
+            break
+        progress(epoch, f"{len(running)} of {heads} heads still improving")
+    return Trained([layer.cpu() for layer in best], errors.cpu(), epochs.cpu(), bool(len(running)))
+
+
+def _glorot(sizes: list[int], heads: int, generator: torch.Generator) -> Layers:
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        limit = math.sqrt(6 / (inputs + outputs))
+        weight = torch.empty(inputs, outputs, device=generator.device)
+        weight.uniform_(-limit, limit, generator=generator)
+        layers += [weight.repeat(heads, 1, 1), weight.new_zeros(heads, 1, outputs)]
+    return layers

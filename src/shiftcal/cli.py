@@ -1,0 +1,118 @@
+"""The `shiftcal` command. Each command imports what it needs, so that --help is quick."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shiftcal.errors import InputError
+from shiftcal.paths import PROJECT, default_study
+
+app = typer.Typer(
+    help="Confidence calibration under domain shift.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    study: Annotated[
+        Path | None, typer.Argument(help="A study file. By default config/config.yaml, the demo.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Say what would run and why.")] = False,
+    data: Annotated[Path | None, typer.Option(help="The images' folder, in place of the study's.")] = None,
+    scratch: Annotated[Path | None, typer.Option(help="Where decoded images and checkpoints go.")] = None,
+    from_features: Annotated[
+        bool, typer.Option("--from-features", help="Use cached features, and no images.")
+    ] = False,
+    profile: Annotated[
+        str, typer.Option(help="local, slurm, or the folder of a Snakemake profile.")
+    ] = "local",
+) -> None:
+    """Run a study, or the part of it that has changed. Options after -- go to Snakemake."""
+    from shiftcal.control.lock import lock_folder
+    from shiftcal.control.preview import preview
+    from shiftcal.control.workflow import summary, survey_study
+
+    for name, value in (("DATA", data), ("SCRATCH", scratch), ("FROM_FEATURES", from_features and 1)):
+        if value:
+            os.environ[f"SHIFTCAL_{name}"] = str(value)
+    shipped = PROJECT / "workflow" / "profiles" / profile
+    if not shipped.is_dir() and not Path(profile).is_dir():
+        raise InputError(
+            f'there is no profile "{profile}". Give local, slurm, or a folder with a config.yaml.'
+        )
+    study = study or default_study()
+    if dry_run:
+        print(preview(survey_study(study)))
+        return
+    lock = lock_folder()
+    survey = survey_study(study)
+    if not survey.jobs and not context.obj:
+        print(f"{survey.plan.name}: nothing to do.\n{summary(survey.plan)}")
+        return
+    lock.release()
+    options = ["--snakefile", PROJECT / "Snakefile", "--configfile", study]
+    options += ["--workflow-profile", shipped if shipped.is_dir() else profile]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *map(str, options), *context.obj])
+
+
+@app.command()
+def methods() -> None:
+    """List every method, with the data it needs and its source."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from shiftcal.calibrators import CALIBRATORS
+    from shiftcal.models.objectives import OBJECTIVES
+
+    console = Console(markup=False, width=None if sys.stdout.isatty() else 200)
+    for title, registry in (("Calibrators", CALIBRATORS), ("Training objectives, for studies", OBJECTIVES)):
+        table = Table(
+            "name", "needs (uses if present)", "source", title=title, title_justify="left", box=None
+        )
+        table.columns[0].no_wrap = True
+        for name, method in registry.items():
+            needs = sorted(method.needs) + [f"({role})" for role in sorted(method.optional)]
+            features = "; features" if getattr(method, "uses_features", False) else ""
+            table.add_row(name, (", ".join(needs) or "nothing") + features, method.citation)
+        console.print(table, "")
+
+
+@app.command()
+def prune(
+    delete: Annotated[bool, typer.Option("--delete", help="Delete them, not just list them.")] = False,
+) -> None:
+    """List the artefacts that no study uses any more."""
+    from rich.filesize import decimal
+
+    from shiftcal.control.lock import lock_folder
+    from shiftcal.control.prune import size_of, unused
+
+    with lock_folder():
+        sizes = {path: size_of(path) for path in unused()}
+        for path, size in sizes.items():
+            print(f"{decimal(size):>10}  {path}")
+            if delete and path.is_dir():
+                shutil.rmtree(path)
+            elif delete:
+                path.unlink()
+    outcome = "deleted" if delete else "unused. Run `shiftcal prune --delete` to delete them"
+    print(f"{len(sizes)} items, {decimal(sum(sizes.values()))}, {outcome}." if sizes else "Nothing to prune.")
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    cut = arguments.index("--") if "--" in arguments else len(arguments)
+    try:
+        app(arguments[:cut], obj=arguments[cut + 1 :])
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

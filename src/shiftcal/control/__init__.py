@@ -1,0 +1,1 @@
+"""What happens on the controller, before and after Snakemake runs the jobs."""

@@ -1,0 +1,50 @@
+"""What `shiftcal run --dry-run` prints."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from shiftcal.control.survey import Survey
+
+
+def preview(survey: Survey) -> str:
+    plan = survey.plan
+    rows = plan.tables.settings["rows"]
+    combinations = {(row["protocol"], row["source"], row["calibration"], row["target"]) for row in rows}
+    backbones = {
+        artefact.settings["backbone"] for artefact in plan.artefacts.values() if artefact.stage == "fits"
+    }
+    lines = [
+        f"{plan.name}: {len(combinations)} combinations, {len(backbones)} backbones, {len(rows)} scored fits."
+    ]
+    if not survey.jobs:
+        return f"{lines[0]}\nNothing to do."
+
+    reasons: Counter[tuple[str, str, str]] = Counter()
+    store = scratch = 0
+    for job in survey.jobs:
+        rule = job.id.partition("/")[0]
+        if not job.artefacts:
+            reasons[rule, "", {"publish": f"results/{plan.name}", "track": "MLflow"}[rule] + " is behind"] = 1
+        for artefact in survey.pending(job):
+            reasons[rule, artefact.settings.get("method", ""), survey.why(artefact.id)] += 1
+            store += artefact.size
+            if rule == "decode":
+                scratch += 3 * artefact.settings["images"] * artefact.settings["image_size"] ** 2
+            scratch += 4 * artefact.size * (rule == "train")  # A checkpoint holds the optimiser too.
+
+    lines += [f"{len(survey.jobs)} jobs would run, to make:", ""]
+    order = [job.id.partition("/")[0] for job in survey.jobs]
+    width = max(len(f"{rule} {method}") for rule, method, _ in reasons)
+    for (rule, method, why), count in sorted(reasons.items(), key=lambda item: order.index(item[0][0])):
+        lines.append(f"  {count:>5}  {f'{rule} {method}':<{width}}  {why}")
+    lines += ["", f"Disk: about {decimal(store)} in results/store ({_free(Path('results/store'))} free)"]
+    lines.append(f"      and up to {decimal(scratch)} in {plan.scratch} ({_free(Path(plan.scratch))} free).")
+    return "\n".join(lines)
+
+
+def _free(folder: Path) -> str:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    return decimal(shutil.disk_usage(existing).free)

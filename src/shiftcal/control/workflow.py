@@ -1,0 +1,101 @@
+"""The plan as the Snakefile sees it."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from shiftcal.control.lock import lock_folder
+from shiftcal.control.survey import Survey
+from shiftcal.errors import InputError
+from shiftcal.paths import FAILURES, PLAN, RECEIPTS, STATE, default_study
+from shiftcal.report import publishing, tracking
+from shiftcal.store.artefacts import set_aside
+from shiftcal.study.plan import Job, Plan
+from shiftcal.study.planner import plan_study
+
+
+def survey_study(path: Path) -> Survey:
+    return Survey(plan_study(path, from_features=os.environ.get("SHIFTCAL_FROM_FEATURES") == "1"))
+
+
+def summary(plan: Plan) -> str:
+    logged = f"MLflow:  {tracking.where()}" if tracking.is_tracked(plan) else "MLflow:  not logged yet"
+    return publishing.summary(plan) + logged
+
+
+class Pipeline:
+    """On the controller this plans the study, and leaves a receipt for each job that has nothing to do.
+
+    A cluster job parses the Snakefile again, and reads the controller's plan instead of making its own.
+    """
+
+    def __init__(self, workflow: Any) -> None:
+        if not workflow.is_main_process:
+            self.plan = Plan.load(PLAN)
+            return
+        try:
+            files = workflow.config_settings.configfiles
+            if len(files) > 1 or workflow.config_settings.config:
+                raise InputError(
+                    "a study is one file, so that results can be traced to it. Edit or copy the file."
+                )
+            self.lock = lock_folder()
+            self.survey = survey_study(Path(os.path.relpath(files[0])) if files else default_study())
+            self.plan = self.survey.plan
+            self._leave_receipts()
+        except (InputError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr, flush=True)
+            os._exit(2)  # Snakemake would print a traceback for any exception.
+
+    @property
+    def receipts(self) -> list[str]:
+        return [str(job.receipt) for job in self.plan.jobs.values()]
+
+    def inputs(self, rule: str) -> Any:
+        return lambda wildcards: [
+            str(self.plan.jobs[job].receipt) for job in self._job(rule, wildcards).after
+        ]
+
+    def resources(self, rule: str) -> dict[str, Any]:
+        """Sized from the data, and doubled at each retry."""
+        return {
+            "mem_mb": lambda wildcards, attempt: self._job(rule, wildcards).memory_mb * 2 ** (attempt - 1),
+            "runtime": lambda wildcards, attempt: self._job(rule, wildcards).minutes * 2 ** (attempt - 1),
+        }
+
+    def start(self) -> None:
+        for artefact_id, fault in self.survey.damaged.items():
+            print(f"{fault}. Set aside as {set_aside(artefact_id)}.", file=sys.stderr)
+        shutil.rmtree(FAILURES, ignore_errors=True)
+        publishing.withdraw(self.plan)
+        self.plan.save(STATE / "plans" / f"{self.plan.name}.json")
+        print(f"{self.plan.name}: {len(self.survey.jobs)} jobs to run.", file=sys.stderr)
+
+    def succeeded(self) -> None:
+        print(summary(self.plan), flush=True)
+
+    def failed(self) -> None:
+        failures = sorted(path.read_text("utf-8") for path in FAILURES.glob("[!.]*"))
+        if not failures:  # Killed from outside, with no chance to say why.
+            unfinished = [job for job in self.survey.jobs if job.log.exists() and not job.receipt.exists()]
+            failures = [f"{job.id} did not finish.\n  Log: {job.log}" for job in unfinished]
+        lines = [
+            f"\n{self.plan.name} did not finish. What was made is kept, and the next run goes on from there."
+        ]
+        print(*lines, *failures, sep="\n", file=sys.stderr, flush=True)
+
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        return self.plan.jobs[f"{rule}/{wildcards.job}"]
+
+    def _leave_receipts(self) -> None:
+        shutil.rmtree(RECEIPTS, ignore_errors=True)
+        pending = {job.id for job in self.survey.jobs}
+        for job in self.plan.jobs.values():
+            if job.id not in pending:
+                # It may share a parent job with new work, but none of that work is an input of its own.
+                job.after = [parent for parent in job.after if parent not in pending]
+                job.receipt.parent.mkdir(parents=True, exist_ok=True)
+                job.receipt.touch()
+        self.plan.save(PLAN)

@@ -1,0 +1,1 @@
+"""Backbones, the one training loop, and feature extraction."""

@@ -1,0 +1,85 @@
+"""Classifiers that take uint8 images and give features and logits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from shiftcal.errors import InputError, unknown
+from shiftcal.hardware import full_precision
+
+
+class Network(nn.Module):
+    """A body that makes features, and one linear layer on top."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, body: nn.Module, width: int, classes: int, mean: Sequence[float], std: Sequence[float]
+    ) -> None:
+        super().__init__()
+        self.body, self.head = body, nn.Linear(width, classes)
+        self.register_buffer("mean", 255 * torch.tensor(mean))
+        self.register_buffer("std", 255 * torch.tensor(std))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """From N × height × width × 3 pixels in 0 … 255, which is channels-last already."""
+        features = self.body(((images - self.mean) / self.std).permute(0, 3, 1, 2)).float()
+        with full_precision(features):
+            return features, self.head(features)  # Confidence needs more digits than bfloat16 has.
+
+
+def lenet5(image_size: int) -> nn.Module:
+    side = (image_size // 2 - 4) // 2
+    return nn.Sequential(
+        *(nn.Conv2d(3, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(16 * side**2, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU()),
+    )
+
+
+OWN = {"lenet5": (lenet5, 84)}  # Each with its number of features. Any other name is timm's.
+
+
+def new_network(architecture: str, classes: int, image_size: int, normalise: bool = True) -> Network:
+    """With random weights."""
+    mean = std = (0.5, 0.5, 0.5)
+    if architecture in OWN:
+        build, width = OWN[architecture]
+        body = build(image_size)
+    else:
+        body = timm_body(architecture, image_size)
+        width, mean, std = body.head_hidden_size, body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
+    return Network(body, width, classes, *((mean, std) if normalise else ((0.0,) * 3, (1.0,) * 3)))
+
+
+def timm_body(architecture: str, image_size: int, pretrained: bool = False) -> Any:
+    """Pretrained weights come from the Hugging Face hub, or its local cache."""
+    import timm  # Two seconds that the small networks do not need.
+
+    fixed_size = timm.models.get_pretrained_cfg_value(architecture, "fixed_input_size")
+    size = {"img_size": image_size} if fixed_size else {}
+    return timm.create_model(architecture, pretrained=pretrained, num_classes=0, **size)
+
+
+def measure(architecture: str, pretrained: bool, image_size: int) -> tuple[int, int]:
+    """The numbers of features and of weights. Refuses a network that could not be trained as asked."""
+    if architecture not in OWN:
+        import timm
+
+        known = {*OWN, *timm.list_models(), *timm.list_pretrained()}
+        if architecture not in known:
+            raise InputError(unknown("architecture", architecture, known).split(" Choose from")[0])
+    if pretrained and (architecture in OWN or not timm.is_model_pretrained(architecture)):
+        raise InputError(f'"{architecture}" has no pretrained weights. Set pretrained to false.')
+    try:
+        network = new_network(architecture, 2, image_size).eval()
+        with torch.no_grad():
+            features, _ = network(torch.zeros(1, image_size, image_size, 3))
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f'"{architecture}" cannot take {image_size} px images ({error}). Raise data.image_size.'
+        ) from None
+    return features.shape[1], sum(weight.numel() for weight in network.parameters())

@@ -1,0 +1,154 @@
+"""Running one job: each of its artefacts that is not in the store yet."""
+
+import logging
+import os
+import platform
+import sys
+import time
+from datetime import UTC, datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from shiftcal.errors import InputError
+from shiftcal.files import write_atomically
+from shiftcal.paths import FAILURES, PLAN, STATE, STORE
+from shiftcal.progress import log
+from shiftcal.stages.task import Task
+from shiftcal.store.artefacts import content, read_manifest, writing
+from shiftcal.store.keys import Artefact, digest, fingerprint
+from shiftcal.study.plan import Job, Plan
+
+# A method that fails must not stop the others, so their jobs succeed, and the tables refuse to be made.
+ONE_METHOD = {"fits", "scores"}
+PACKAGES = ("numpy", "torch", "torchvision", "timm", "sklearn", "scipy", "PIL", "pandas")
+SERVICES = {"publish": "shiftcal.report.publishing", "track": "shiftcal.report.tracking"}
+
+
+def run_job(job_id: str) -> int:
+    plan = Plan.load(PLAN)
+    if job_id not in plan.jobs:
+        sys.exit(f"{job_id} belongs to an earlier run, and is not needed any more.")
+    job, (rule, _, name) = plan.jobs[job_id], job_id.partition("/")
+    _start_logging(job, f"{rule} {name.rpartition('-')[0]}")
+    if rule in SERVICES:
+        return int(not _attempt(job, job.id, lambda: import_module(SERVICES[rule]).run(plan)))
+    artefacts = [plan.artefacts[artefact_id] for artefact_id in job.artefacts]
+    if not _attempt(job, job.id, lambda: _load_code(plan, artefacts)):
+        return 1
+    started = time.monotonic()
+    done = [_attempt(job, artefact.id, lambda a=artefact: _make(plan, a)) for artefact in artefacts]
+    if all(done):
+        log.info("done in %.1f s", time.monotonic() - started)
+    return int(not all(done) and artefacts[0].stage not in ONE_METHOD)
+
+
+class MissingInput(Exception):
+    """Something that this artefact is made from failed, and has been reported."""
+
+
+def _attempt(job: Job, what: str, work: Any) -> bool:
+    """Report a failure in one line. The traceback, if it tells anything, goes to the log."""
+    failure = FAILURES / digest(what)[:16]
+    try:
+        work()
+    except MissingInput:
+        log.debug("%s skipped: one of its inputs failed", what)
+        return False
+    except Exception as error:
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        log.debug("%s failed", what, exc_info=not isinstance(error, InputError))
+        log.error("%s", cause)
+        write_atomically(failure, f"{what}: {cause}\n  Log: {job.log}".encode(errors="replace"))
+        if isinstance(error, MemoryError | OSError):
+            sys.exit(1)  # The machine's fault, not the method's: a retry may get more.
+        return False
+    failure.unlink(missing_ok=True)
+    return True
+
+
+def _load_code(plan: Plan, artefacts: list[Artefact]) -> None:
+    """Import first and compare after, so that an edit can neither slip in unseen nor spoil a running job."""
+    modules = sorted({module for artefact in artefacts for module in artefact.modules})
+    for module in modules:
+        import_module(module)
+    if edited := [module for module in modules if fingerprint(module) != plan.code[module]]:
+        raise InputError(
+            f"{', '.join(edited)} changed after the run began, so nothing was stored. Run it again."
+        )
+
+
+def _make(plan: Plan, artefact: Artefact) -> None:
+    inputs = {name: _content_of(plan, parent) for name, parent in artefact.inputs.items()}
+    name = artefact.id.partition("/")[2]
+    # A job of a run that was killed may still be at work on this artefact.
+    with FileLock(STATE / "locks" / name):
+        if _made_from(artefact, inputs):
+            return
+        log.debug("making %s", artefact.id)
+        scratch, started = Path(plan.scratch), time.monotonic()
+        checkpoint = scratch / "checkpoints" / f"{name}-{digest(inputs)[:16]}.pt"
+        record: dict[str, Any] = {
+            "code": {module: plan.code[module] for module in artefact.modules},
+            "inputs": {
+                name: {"id": artefact.inputs[name], "content": value} for name, value in inputs.items()
+            },
+        }
+        with writing(artefact, record) as out:
+            folders = {name: STORE / parent for name, parent in artefact.inputs.items()}
+            data_folder = Path(plan.data_folder) if plan.data_folder else None
+            task = Task(artefact.settings, folders, out, name, checkpoint, data_folder, scratch)
+            import_module(f"shiftcal.stages.{artefact.stage}").make(task)
+            record |= {"seconds": round(time.monotonic() - started, 3), "environment": _environment()}
+        checkpoint.unlink(missing_ok=True)
+
+
+def _made_from(artefact: Artefact, inputs: dict[str, str]) -> dict[str, Any] | None:
+    """The artefact's manifest, if the store holds it as made from exactly these bytes."""
+    manifest = read_manifest(artefact.id)
+    return (
+        manifest
+        if manifest and all(manifest["inputs"][n]["content"] == c for n, c in inputs.items())
+        else None
+    )
+
+
+_contents: dict[str, str] = {}
+
+
+def _content_of(plan: Plan, artefact_id: str) -> str:
+    """The hash of a finished input. One whose remaking failed is still in the store, so its lineage is checked."""
+    if artefact_id not in _contents:
+        artefact = plan.artefacts[artefact_id]
+        manifest = _made_from(artefact, {name: _content_of(plan, i) for name, i in artefact.inputs.items()})
+        if manifest is None:
+            raise MissingInput
+        _contents[artefact_id] = content(manifest)
+    return _contents[artefact_id]
+
+
+def _environment() -> dict[str, Any]:
+    torch = sys.modules.get("torch")
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "python": platform.python_version(),
+        "packages": {name: str(sys.modules[name].__version__) for name in PACKAGES if name in sys.modules},
+        "device": torch.cuda.get_device_name()
+        if torch and torch.cuda.is_initialized()
+        else platform.machine(),
+        "threads": torch.get_num_threads() if torch else int(os.environ.get("OMP_NUM_THREADS", 1)),
+    }
+
+
+def _start_logging(job: Job, title: str) -> None:
+    job.log.parent.mkdir(parents=True, exist_ok=True)
+    file, console = logging.FileHandler(job.log, encoding="utf-8", errors="replace"), logging.StreamHandler()
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    console.setFormatter(logging.Formatter(f"{title}: %(message)s"))
+    console.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG)
+    log.handlers, log.propagate = [file, console], False
+    logging.captureWarnings(True)
+    logging.getLogger("py.warnings").addHandler(file)

@@ -1,0 +1,1 @@
+"""Keyed artefacts: their keys, manifests and atomic writes."""

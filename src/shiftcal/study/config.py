@@ -1,0 +1,240 @@
+"""The study file: its keys, their defaults, and errors that say where a mistake is."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from ruamel.yaml import YAML, YAMLError
+
+from shiftcal.errors import InputError, unknown
+from shiftcal.models.recipe import Recipe
+from shiftcal.roles import Role
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(values: list) -> list:
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            name = getattr(value, "name", None) or getattr(value, "method", None) or value
+            raise ValueError(f"{name} is listed twice. Remove one.")
+    return values
+
+
+# A list without repeats. A single value stands for a list of one.
+Many = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
+Some = Annotated[Many[T], Field(min_length=1)]
+FileName = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=100)]
+ProtocolName = Literal["generalization", "adaptation"]
+Evaluated = Literal["target", "source", "calibration"]
+Column = Literal["protocol", "backbone", "seed", "source", "calibration", "target", "evaluated_on", "label"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    shorthand: ClassVar[str | None] = None  # The key that bare text stands for.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, str) and cls.shorthand:
+            return {cls.shorthand: value}
+        if not isinstance(value, dict):
+            raise ValueError(
+                f"expected keys such as {', '.join(list(cls.model_fields)[:3])}, but found {value!r}."
+            )
+        for key in value:
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return value
+
+
+class Data(Section):
+    folder: Path | None = None
+    builtin: Literal["pip-digits"] | None = None
+    domains: Some[str] | None = None
+    classes: Some[str] | None = None
+    exclude: Many[str] = []
+    image_size: Annotated[int, Field(ge=8, le=1024)] = 224
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Data":
+        if (self.folder is None) == (self.builtin is None):
+            raise ValueError("give either folder or builtin.")
+        if self.builtin and (self.classes or self.exclude):
+            raise ValueError("classes and exclude apply to a folder only. Remove them.")
+        return self
+
+
+class Split(Section):
+    small: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    seed: NonNegativeInt = 0
+
+
+class Combination(Section):
+    source: Some[str]
+    calibration: Many[str] = []
+    target: str
+
+
+class Protocol(Section):
+    shorthand = "name"
+
+    name: ProtocolName
+    sources: PositiveInt | None = (
+        None  # By default 1 in generalization, and all but the target in adaptation.
+    )
+    targets: Some[str] | None = None
+    combinations: Some[Combination] | None = None
+
+    @model_validator(mode="after")
+    def _listed_or_expanded(self) -> "Protocol":
+        if self.combinations and (self.sources or self.targets):
+            raise ValueError("sources and targets have no effect beside combinations. Remove them.")
+        return self
+
+
+class NamedMethod(Section):
+    shorthand = "method"
+
+    method: str
+    settings: dict[str, Any] = {}
+
+
+class Backbone(Section, Recipe):
+    shorthand = "architecture"
+
+    label: str | None = None
+    objective: NamedMethod = Field(default="cross_entropy", validate_default=True)  # type: ignore[assignment]
+
+    @property
+    def name(self) -> str:
+        return self.label or self.architecture
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Recipe.model_fields))
+
+
+class Entry(NamedMethod):
+    label: str | None = None
+    roles: dict[Role, Many[Role] | None] = {}  # What feeds each of the method's roles, where not the usual.
+    protocol: Some[ProtocolName] | None = None  # By default, each that can meet the method's needs.
+    own_job: bool | None = None  # By default, only for a costly method.
+
+    @property
+    def name(self) -> str:
+        return self.label or self.method
+
+
+class Evaluation(Section):
+    metrics: Some[str] = ["ece", "error", "nll", "brier"]
+    evaluated_on: Some[Evaluated] = ["target"]
+    draws: Annotated[int, Field(ge=1, le=1000)] = 20
+    draw_size: PositiveInt = 500
+    seed: NonNegativeInt = 0
+    bins: Annotated[int, Field(ge=1, le=1000)] = 15
+    bandwidth: PositiveFloat = 0.02  # KDE-ECE's: one for all the methods compared.
+
+
+class Table(Section):
+    name: FileName
+    metric: str
+    over: Literal["draws", "full"] = "draws"
+    rows: Column = "label"
+    columns: Column = "target"
+    where: dict[Column, Some[str]] = {}
+
+    @model_validator(mode="after")
+    def _two_axes(self) -> "Table":
+        if self.rows == self.columns:
+            raise ValueError(f"rows and columns are both {self.rows}. Change one.")
+        return self
+
+
+class Study(Section):
+    name: FileName
+    notes: Many[str] = []  # Printed with every table: say here what is reduced, or a stand-in.
+    data: Data
+    split: Split = Split()
+    protocol: Some[Protocol]
+    backbones: Some[Backbone]
+    seeds: Some[NonNegativeInt] = [0]
+    methods: Some[Entry]
+    evaluation: Evaluation = Evaluation()
+    tables: Some[Table] | None = (
+        None  # By default, one for each metric, over the draws and over the whole split.
+    )
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> "Study":
+        if self.name.lower() in ("store", "logs", "set-aside"):
+            raise ValueError(f"results/{self.name} is shiftcal's own folder. Give the study another name.")
+        for key, remedy in (
+            ("protocol", ""),
+            ("backbones", "label"),
+            ("methods", "label"),
+            ("tables", "name"),
+        ):
+            names = [item.name for item in getattr(self, key) or []]
+            for name in (name for name in names if names.count(name) > 1):
+                advice = f"Give each its own {remedy}." if remedy else "Merge them."
+                raise ValueError(f'{key} has "{name}" twice. {advice}')
+        return self
+
+
+class Misplaced(InputError):
+    """A mistake in a study, at a place such as `methods[2]`. The planner adds the file's name."""
+
+    def __init__(self, place: str, problem: object) -> None:
+        super().__init__(f"{place}: {problem}")
+
+
+def read_study(path: Path) -> Study:
+    try:
+        content = YAML(typ="safe", pure=True).load(path)  # YAML 1.2: 1e-3 is a number, and `no` is text.
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}. Name a study file, such as config/config.yaml."
+        ) from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or error
+        raise InputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}."
+        ) from None
+    try:
+        return Study.model_validate({"name": path.stem, **content} if isinstance(content, dict) else content)
+    except ValidationError as error:
+        raise InputError("\n".join(_explain(path, problem) for problem in error.errors())) from None
+
+
+def _explain(path: Path, problem: Any) -> str:
+    steps = (
+        f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"] if step != "[key]"
+    )
+    place = "".join(steps).removeprefix(".")
+    if problem["type"] == "value_error":
+        message = problem["msg"].removeprefix("Value error, ")
+    elif problem["type"] == "missing":
+        message = "this key is required. Add it."
+    elif problem["type"] == "string_pattern_mismatch":
+        message = f"{problem['input']!r} names a file, so use only letters, digits, spaces and . _ + -"
+    else:
+        message = f"{problem['msg']}, but found {problem['input']!r}."
+    return f"{path}{place and ', '}{place}: {message}"

@@ -1,0 +1,28 @@
+rule train:
+    """Train one backbone, resuming from its checkpoint if there is one."""
+    input:
+        pipeline.inputs("train"),
+    output:
+        touch(".shiftcal/receipts/train/{job}"),
+    log:
+        "results/logs/train/{job}.log",
+    resources:
+        local_gpu=LOCAL_GPU,
+        **pipeline.resources("train"),
+    shell:
+        RUN_JOB
+
+
+rule features:
+    """Run one backbone over each domain, and cache its features and logits."""
+    input:
+        pipeline.inputs("features"),
+    output:
+        touch(".shiftcal/receipts/features/{job}"),
+    log:
+        "results/logs/features/{job}.log",
+    resources:
+        local_gpu=LOCAL_GPU,
+        **pipeline.resources("features"),
+    shell:
+        RUN_JOB

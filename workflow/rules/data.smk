@@ -1,0 +1,39 @@
+rule fetch:
+    """Get a built-in data set or pretrained weights. Local, since compute nodes are often offline."""
+    input:
+        pipeline.inputs("fetch"),
+    output:
+        touch(".shiftcal/receipts/fetch/{job}"),
+    log:
+        "results/logs/fetch/{job}.log",
+    localrule: True
+    shell:
+        RUN_JOB
+
+
+rule decode:
+    """Check and decode every image of the user's folder, once."""
+    input:
+        pipeline.inputs("decode"),
+    output:
+        touch(".shiftcal/receipts/decode/{job}"),
+    log:
+        "results/logs/decode/{job}.log",
+    threads: 8
+    resources:
+        **pipeline.resources("decode"),
+    shell:
+        RUN_JOB
+
+
+rule split:
+    """Split each domain, by class, into its large and small parts."""
+    input:
+        pipeline.inputs("split"),
+    output:
+        touch(".shiftcal/receipts/split/{job}"),
+    log:
+        "results/logs/split/{job}.log",
+    localrule: True
+    shell:
+        RUN_JOB

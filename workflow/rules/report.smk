@@ -1,0 +1,37 @@
+rule tables:
+    """Gather the scores and make the tables. Refuses if any score is missing."""
+    input:
+        pipeline.inputs("tables"),
+    output:
+        touch(".shiftcal/receipts/tables/{job}"),
+    log:
+        "results/logs/tables/{job}.log",
+    localrule: True
+    shell:
+        RUN_JOB
+
+
+rule publish:
+    """Copy the tables from the store to results/<study>."""
+    input:
+        pipeline.inputs("publish"),
+    output:
+        touch(".shiftcal/receipts/publish/{job}"),
+    log:
+        "results/logs/publish/{job}.log",
+    localrule: True
+    shell:
+        RUN_JOB
+
+
+rule track:
+    """Bring MLflow up to date. This job is its only writer."""
+    input:
+        pipeline.inputs("track"),
+    output:
+        touch(".shiftcal/receipts/track/{job}"),
+    log:
+        "results/logs/track/{job}.log",
+    localrule: True
+    shell:
+        RUN_JOB
