@@ -2,7 +2,7 @@
 name: demo
 notes: >-
   A demo at reduced settings, on stand-in data (LeNet-5 on 1,500 to 2,000 digits a domain; CaliGen with a small
-  head, a rate of 0.003 and at most 40 epochs; ECL with 15 epochs). Not comparable with either paper.
+  head, a rate of 0.003 and at most 25 epochs; ECL with 15 epochs). Not comparable with either paper.
 
 data:
   builtin: pip-digits
@@ -12,7 +12,7 @@ protocol: [generalization, adaptation]
 
 backbones:
   - architecture: lenet5
-    epochs: 8
+    epochs: 6
     batch_size: 64
     learning_rate: 2e-3
 
@@ -22,7 +22,7 @@ methods:
   - ts_source
   - ts
   - method: caligen
-    settings: {hidden: [128, 64], learning_rate: 3e-3, max_epochs: 40, patience: 8}
+    settings: {hidden: [128, 64], learning_rate: 3e-3, max_epochs: 25, patience: 5}
     own_job: false
   - {method: ecl_top_label, settings: {epochs: 15}}
   - {method: ecl_class_wise, settings: {epochs: 15}}

@@ -39,7 +39,5 @@ def as_labels(values: Any, samples: int, classes: int) -> np.ndarray:
         bad |= labels != np.round(labels)
     if bad.any():
         row = int(bad.argmax())
-        raise InputError(
-            f"labels must be whole numbers from 0 to {classes - 1}; row {row} has {labels[row]}."
-        )
+        raise InputError(f"labels must be whole numbers from 0 to {classes - 1}; row {row} has {labels[row]}.")
     return labels.astype(np.int64, copy=False)

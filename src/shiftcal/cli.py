@@ -23,18 +23,12 @@ app = typer.Typer(
 @app.command()
 def run(
     context: typer.Context,
-    study: Annotated[
-        Path | None, typer.Argument(help="A study file. By default config/config.yaml, the demo.")
-    ] = None,
+    study: Annotated[Path | None, typer.Argument(help="A study file. By default config/config.yaml, the demo.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Say what would run and why.")] = False,
     data: Annotated[Path | None, typer.Option(help="The images' folder, in place of the study's.")] = None,
     scratch: Annotated[Path | None, typer.Option(help="Where decoded images and checkpoints go.")] = None,
-    from_features: Annotated[
-        bool, typer.Option("--from-features", help="Use cached features, and no images.")
-    ] = False,
-    profile: Annotated[
-        str, typer.Option(help="local, slurm, or the folder of a Snakemake profile.")
-    ] = "local",
+    from_features: Annotated[bool, typer.Option("--from-features", help="Use cached features, and no images.")] = False,
+    profile: Annotated[str, typer.Option(help="local, slurm, or the folder of a Snakemake profile.")] = "local",
 ) -> None:
     """Run a study, or the part of it that has changed. Options after -- go to Snakemake."""
     from shiftcal.control.lock import lock_folder
@@ -46,9 +40,7 @@ def run(
             os.environ[f"SHIFTCAL_{name}"] = str(value)
     shipped = PROJECT / "workflow" / "profiles" / profile
     if not shipped.is_dir() and not Path(profile).is_dir():
-        raise InputError(
-            f'there is no profile "{profile}". Give local, slurm, or a folder with a config.yaml.'
-        )
+        raise InputError(f'there is no profile "{profile}". Give local, slurm, or a folder with a config.yaml.')
     study = study or default_study()
     if dry_run:
         print(preview(survey_study(study)))
@@ -75,9 +67,7 @@ def methods() -> None:
 
     console = Console(markup=False, width=None if sys.stdout.isatty() else 200)
     for title, registry in (("Calibrators", CALIBRATORS), ("Training objectives, for studies", OBJECTIVES)):
-        table = Table(
-            "name", "needs (uses if present)", "source", title=title, title_justify="left", box=None
-        )
+        table = Table("name", "needs (uses if present)", "source", title=title, title_justify="left", box=None)
         table.columns[0].no_wrap = True
         for name, method in registry.items():
             needs = sorted(method.needs) + [f"({role})" for role in sorted(method.optional)]

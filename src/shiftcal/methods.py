@@ -23,7 +23,7 @@ class Method:
     citation: ClassVar[str]
     needs: ClassVar[frozenset[Role]] = frozenset()
     optional: ClassVar[frozenset[Role]] = frozenset()  # Used where the caller has them.
-    code: ClassVar[tuple[str, ...]] = ()  # The modules of this package that the method's module imports.
+    code: ClassVar[str] = ""  # The modules of this package that the method's module imports, beyond its bases'.
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -32,7 +32,7 @@ class Method:
     def modules(self) -> set[str]:
         """The modules whose code decides this method's result: a study refits it when one changes."""
         lineage = [cls for cls in type(self).__mro__ if issubclass(cls, Method) and cls is not Method]
-        declared = {f"shiftcal.{module}" for cls in lineage for module in cls.code}
+        declared = {f"shiftcal.{module}" for cls in lineage for module in cls.code.split()}
         return declared | {cls.__module__ for cls in lineage}
 
 

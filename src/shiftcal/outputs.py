@@ -53,7 +53,7 @@ class Outputs:
 
     def __getitem__(self, rows: Any) -> "Outputs":
         """The samples picked by a slice, a mask or a list of row numbers."""
-        return _trusted(*(None if part is None else part[rows] for part in self._parts()))
+        return unchecked(*(None if part is None else part[rows] for part in self._parts()))
 
     def __repr__(self) -> str:
         features = "no" if self._features is None else self._features.shape[1]
@@ -61,10 +61,10 @@ class Outputs:
         return f"<Outputs: {len(self)} samples, {self.num_classes} classes, {features} features, {labelled}>"
 
     def without_labels(self) -> "Outputs":
-        return _trusted(self.logits, self._features, None)
+        return unchecked(self.logits, self._features, None)
 
     def without_features(self) -> "Outputs":
-        return _trusted(self.logits, None, self._labels)
+        return unchecked(self.logits, None, self._labels)
 
     @staticmethod
     def concat(sets: Sequence["Outputs"]) -> "Outputs":
@@ -72,14 +72,14 @@ class Outputs:
         if len(sets) == 1:
             return sets[0]
         columns: Any = zip(*(outputs._parts() for outputs in sets), strict=True)
-        return _trusted(*(None if any(p is None for p in parts) else torch.cat(parts) for parts in columns))
+        return unchecked(*(None if any(p is None for p in parts) else torch.cat(parts) for parts in columns))
 
     def _parts(self) -> tuple[Tensor, Tensor | None, Tensor | None]:
         return self.logits, self._features, self._labels
 
 
-def _trusted(*parts: Any) -> Outputs:
-    """Outputs from tensors that have been checked already."""
+def unchecked(*parts: Any) -> Outputs:
+    """Outputs from logits, features and labels that are known to be sound, left on their device."""
     outputs = Outputs.__new__(Outputs)
     outputs.logits, outputs._features, outputs._labels = parts
     return outputs

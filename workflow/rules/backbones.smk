@@ -3,7 +3,7 @@ rule train:
     input:
         pipeline.inputs("train"),
     output:
-        touch(".shiftcal/receipts/train/{job}"),
+        ".shiftcal/receipts/train/{job}",
     log:
         "results/logs/train/{job}.log",
     resources:
@@ -18,7 +18,7 @@ rule features:
     input:
         pipeline.inputs("features"),
     output:
-        touch(".shiftcal/receipts/features/{job}"),
+        ".shiftcal/receipts/features/{job}",
     log:
         "results/logs/features/{job}.log",
     resources:

@@ -3,7 +3,7 @@ rule fit:
     input:
         pipeline.inputs("fit"),
     output:
-        touch(".shiftcal/receipts/fit/{job}"),
+        ".shiftcal/receipts/fit/{job}",
     log:
         "results/logs/fit/{job}.log",
     resources:
@@ -17,7 +17,7 @@ rule fit_costly:
     input:
         pipeline.inputs("fit_costly"),
     output:
-        touch(".shiftcal/receipts/fit_costly/{job}"),
+        ".shiftcal/receipts/fit_costly/{job}",
     log:
         "results/logs/fit_costly/{job}.log",
     resources:
@@ -32,7 +32,7 @@ rule evaluate:
     input:
         pipeline.inputs("evaluate"),
     output:
-        touch(".shiftcal/receipts/evaluate/{job}"),
+        ".shiftcal/receipts/evaluate/{job}",
     log:
         "results/logs/evaluate/{job}.log",
     resources:

@@ -3,7 +3,7 @@ rule fetch:
     input:
         pipeline.inputs("fetch"),
     output:
-        touch(".shiftcal/receipts/fetch/{job}"),
+        ".shiftcal/receipts/fetch/{job}",
     log:
         "results/logs/fetch/{job}.log",
     localrule: True
@@ -16,7 +16,7 @@ rule decode:
     input:
         pipeline.inputs("decode"),
     output:
-        touch(".shiftcal/receipts/decode/{job}"),
+        ".shiftcal/receipts/decode/{job}",
     log:
         "results/logs/decode/{job}.log",
     threads: 8
@@ -31,7 +31,7 @@ rule split:
     input:
         pipeline.inputs("split"),
     output:
-        touch(".shiftcal/receipts/split/{job}"),
+        ".shiftcal/receipts/split/{job}",
     log:
         "results/logs/split/{job}.log",
     localrule: True

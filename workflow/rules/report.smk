@@ -3,7 +3,7 @@ rule tables:
     input:
         pipeline.inputs("tables"),
     output:
-        touch(".shiftcal/receipts/tables/{job}"),
+        ".shiftcal/receipts/tables/{job}",
     log:
         "results/logs/tables/{job}.log",
     localrule: True
@@ -16,7 +16,7 @@ rule publish:
     input:
         pipeline.inputs("publish"),
     output:
-        touch(".shiftcal/receipts/publish/{job}"),
+        ".shiftcal/receipts/publish/{job}",
     log:
         "results/logs/publish/{job}.log",
     localrule: True
@@ -29,7 +29,7 @@ rule track:
     input:
         pipeline.inputs("track"),
     output:
-        touch(".shiftcal/receipts/track/{job}"),
+        ".shiftcal/receipts/track/{job}",
     log:
         "results/logs/track/{job}.log",
     localrule: True

@@ -15,6 +15,8 @@ from shiftcal.methods import Method, Registry
 from shiftcal.outputs import Outputs
 from shiftcal.roles import Role
 
+CHUNK = 4096  # Rows predicted at once, so that no method needs memory in proportion to the batch.
+
 
 class FitData:
     """The data handed to one calibrator: for each role that it declared, one `Outputs` a domain."""
@@ -51,7 +53,7 @@ class Calibrator(Method):
     other calibrators, and lists and dicts of those.
     """
 
-    code = ("arrays", "outputs", "calibrators.storage")
+    code = "arrays outputs calibrators.storage"
     uses_features: ClassVar[bool] = False
     keeps_top_class: ClassVar[bool] = False
     costly: ClassVar[bool] = False  # A study gives each fit of a costly method a job of its own.
@@ -101,7 +103,11 @@ class Calibrator(Method):
                 f"but the batch has {_describe(*self._shape(batch))}."
             )
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            return self.calibrated_logits(batch.without_labels()).softmax(dim=1).float()
+            inputs, probs = batch.without_labels(), torch.empty_like(batch.logits)
+            for start in range(0, len(batch), CHUNK):
+                rows = slice(start, start + CHUNK)
+                probs[rows] = self.calibrated_logits(inputs[rows]).softmax(dim=1)
+        return probs
 
     @property
     def state(self) -> dict[str, Any]:
@@ -128,18 +134,14 @@ class Calibrator(Method):
         if missing := sorted(self.needs - set(domains)):
             raise InputError(f'"{self.name}" needs {" and ".join(f"{role}=" for role in missing)} in fit().')
         if self.optional and not domains:
-            raise InputError(
-                f'"{self.name}" needs {" or ".join(f"{r}=" for r in sorted(self.optional))} in fit().'
-            )
+            raise InputError(f'"{self.name}" needs {" or ".join(f"{r}=" for r in sorted(self.optional))} in fit().')
         return domains
 
     def _check(self, outputs: Outputs, what: str, labelled: bool = False) -> None:
         if not isinstance(outputs, Outputs):
             raise InputError(f"{what} is a {type(outputs).__name__}. Wrap it: Outputs(logits=...).")
         if self.uses_features and not outputs.has_features:
-            raise InputError(
-                f'"{self.name}" needs features, but {what} has none. Pass Outputs(features=...).'
-            )
+            raise InputError(f'"{self.name}" needs features, but {what} has none. Pass Outputs(features=...).')
         if labelled and not outputs.has_labels:
             raise InputError(f'"{self.name}" needs labels in {what}. Pass Outputs(labels=...).')
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from shiftcal.calibrators.base import Calibrator, FitData, calibrator, register
-from shiftcal.calibrators.heads import CHUNK, HeadLoss, Recipe, Trained, forward, train_heads
+from shiftcal.calibrators.heads import HeadLoss, Recipe, Trained, forward, train_heads
 from shiftcal.calibrators.sampling import stratified_folds
 from shiftcal.errors import InputError
 from shiftcal.hardware import Precision, best_device
@@ -26,7 +26,7 @@ class CaliGenSettings(Calibrator):
     """What CaliGen shares with the methods that build on it. The defaults are the paper's."""
 
     citation = "Leelar and Kull 2023"
-    code = ("calibrators.heads", "calibrators.sampling", "hardware", "losses.focal")
+    code = "calibrators.heads calibrators.sampling hardware losses.focal"
     needs = frozenset({Role.CALIBRATION})
     optional = frozenset({Role.SOURCE})
     uses_features = True
@@ -75,9 +75,7 @@ class CaliGen(CaliGenSettings):
         def train(rhos: tuple[float, ...], folds: list[Tensor], held: int) -> Trained:
             split = torch.cat(folds[:held] + folds[held + 1 :]), folds[held]
             loss = self._loss(torch.tensor(rhos, device=soft.device), labels, soft)
-            return train_heads(
-                recipe, loss, len(rhos), pooled.num_classes, features, labels, split, self.seed
-            )
+            return train_heads(recipe, loss, len(rhos), pooled.num_classes, features, labels, split, self.seed)
 
         candidates = self.rho if isinstance(self.rho, tuple) else (self.rho,)
         self.rho_ = candidates[0]
@@ -102,7 +100,7 @@ class CaliGen(CaliGenSettings):
         }
 
     def calibrated_logits(self, batch: Outputs) -> Tensor:
-        return torch.cat([forward(self.layers_, rows)[0] for rows in batch.features.split(CHUNK)])
+        return forward(self.layers_, batch.features)[0]
 
     def _soft_targets(self, domain: Outputs) -> Tensor:
         teacher = self.new_teacher()

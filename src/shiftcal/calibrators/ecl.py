@@ -29,15 +29,8 @@ class LastLayerECL(ECLSettings, Calibrator):
     """
 
     citation = "ECL 2026, arXiv 2605.21552"
-    code = (
-        "calibrators.heads",
-        "calibrators.posterior",
-        "calibrators.sampling",
-        "calibrators.solver",
-        "hardware",
-        "losses.ecl",
-        "losses.soft_ece",
-    )
+    code = "calibrators.heads calibrators.posterior calibrators.sampling calibrators.solver"
+    code += " hardware losses.ecl losses.soft_ece"
     needs = frozenset({Role.SOURCE, Role.TARGET})
     optional = frozenset({Role.TRAIN})
     uses_features = True
@@ -68,17 +61,13 @@ class LastLayerECL(ECLSettings, Calibrator):
 
         kept, progress = None, Progress("epoch", self.epochs)
         for epoch in range(self.epochs + 1):
-            for rows in (
-                torch.randperm(len(source), generator=generator).split(self.batch_size) if epoch else ()
-            ):
+            for rows in torch.randperm(len(source), generator=generator).split(self.batch_size) if epoch else ():
                 batch, partners = (
                     source[rows],
                     target[torch.randint(len(target), rows.shape, generator=generator)],
                 )
                 (z_s, p_s), (z_t, p_t) = self._forward(batch, head), self._forward(partners, head)
-                optimiser.step(
-                    self.cross_entropy_weight * cross_entropy(z_s, batch.labels) + ecl(z_s, z_t, p_s, p_t)
-                )
+                optimiser.step(self.cross_entropy_weight * cross_entropy(z_s, batch.labels) + ecl(z_s, z_t, p_s, p_t))
             if self.keep == "last" and epoch < self.epochs:
                 continue
             with torch.no_grad():

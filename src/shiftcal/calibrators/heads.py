@@ -46,6 +46,13 @@ class Adam:
                     beta1=0.9, beta2=0.999, lr=self.rate, eps=self.epsilon, weight_decay=decay,
                 )  # fmt: skip
 
+    @torch.no_grad()
+    def flush(self) -> None:
+        """Weight decay drives unused weights toward subnormal numbers, on which many CPUs crawl. Zero them first."""
+        for parts, least in ((self.tensors, 1e-12), (self.means, 1e-16), (self.squares, 1e-30)):
+            for part in parts:
+                torch.hardshrink(part, least, out=part)
+
     def keep(self, rows: Tensor) -> None:
         """Carry on with only these rows of every tensor."""
         self.tensors = [tensor.detach()[rows].requires_grad_() for tensor in self.tensors]
@@ -126,6 +133,7 @@ def train_heads(
         order = train_rows[torch.randperm(len(train_rows), generator=generator, device=device)]
         for rows in order.split(recipe.batch_size):
             optimiser.step(loss(logits_of(rows, True), rows, running).sum(), decays)
+        optimiser.flush()
 
         with torch.no_grad():
             total, wrong = torch.zeros(2, len(running), device=device)
@@ -135,7 +143,7 @@ def train_heads(
                 wrong += (logits.argmax(dim=2) != labels[rows]).sum(dim=1)
             total /= len(valid_rows)
             for index in penalised:
-                total += recipe.l2 * optimiser.tensors[index].square().sum(dim=(1, 2))
+                total += recipe.l2 * torch.linalg.vector_norm(optimiser.tensors[index], dim=2).square().sum(dim=1)
 
             improved = (total < best_loss[running]).nonzero()[:, 0]
             winners = running[improved]

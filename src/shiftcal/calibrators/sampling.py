@@ -23,6 +23,4 @@ def halves(labelled: Outputs, generator: torch.Generator) -> tuple[Outputs, Outp
 
 def subsample(outputs: Outputs, most: int, generator: torch.Generator) -> Outputs:
     """At most `most` samples, without replacement."""
-    return (
-        outputs if len(outputs) <= most else outputs[torch.randperm(len(outputs), generator=generator)[:most]]
-    )
+    return outputs if len(outputs) <= most else outputs[torch.randperm(len(outputs), generator=generator)[:most]]

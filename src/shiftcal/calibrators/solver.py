@@ -22,9 +22,7 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
 Bounds = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
 
 
-def fit_temperature(
-    logits: Tensor, labels: Tensor, bounds: Bounds = BOUNDS, weights: Tensor | None = None
-) -> float:
+def fit_temperature(logits: Tensor, labels: Tensor, bounds: Bounds = BOUNDS, weights: Tensor | None = None) -> float:
     """The T that minimises the (weighted) NLL of softmax(logits / T).
 
     The NLL is convex in β = 1/T, with slope E[z] − z_label and curvature Var[z] under the softmax,

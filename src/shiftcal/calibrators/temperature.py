@@ -17,7 +17,7 @@ class Uncalibrated(Calibrator):
     """The model's own softmax."""
 
     citation = "the reference"
-    code = ("calibrators.solver",)
+    code = "calibrators.solver"
     keeps_top_class = True
 
     def learn(self, data: FitData) -> None:
@@ -32,7 +32,7 @@ class Temperature(Calibrator):
     """softmax(z / T). Subclasses differ only in how they find T."""
 
     citation = "Guo et al. 2017"
-    code = ("calibrators.solver",)
+    code = "calibrators.solver"
     keeps_top_class = True
 
     bounds: Bounds = BOUNDS

@@ -13,12 +13,8 @@ def preview(survey: Survey) -> str:
     plan = survey.plan
     rows = plan.tables.settings["rows"]
     combinations = {(row["protocol"], row["source"], row["calibration"], row["target"]) for row in rows}
-    backbones = {
-        artefact.settings["backbone"] for artefact in plan.artefacts.values() if artefact.stage == "fits"
-    }
-    lines = [
-        f"{plan.name}: {len(combinations)} combinations, {len(backbones)} backbones, {len(rows)} scored fits."
-    ]
+    backbones = {artefact.settings["backbone"] for artefact in plan.artefacts.values() if artefact.stage == "fits"}
+    lines = [f"{plan.name}: {len(combinations)} combinations, {len(backbones)} backbones, {len(rows)} scored fits."]
     if not survey.jobs:
         return f"{lines[0]}\nNothing to do."
 

@@ -26,9 +26,7 @@ def unused() -> list[Path]:
 def _scratch_files(used: set[str]) -> Iterator[Path]:
     if scratch().is_relative_to(STATE):  # A scratch folder elsewhere may serve other projects.
         names = tuple(
-            artefact_id.partition("/")[2]
-            for artefact_id in used
-            if artefact_id.startswith(("data/", "backbones/"))
+            artefact_id.partition("/")[2] for artefact_id in used if artefact_id.startswith(("data/", "backbones/"))
         )
         yield from (path for path in scratch().glob("*/*") if not path.name.startswith(names))
 

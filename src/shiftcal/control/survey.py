@@ -58,7 +58,7 @@ class Survey:
         artefact = self.plan.artefacts[artefact_id]
         earlier = (read_manifest(other) for other in self._namesakes[artefact_id.rpartition("-")[0]])
         changes = [self._changes(artefact, manifest) for manifest in earlier if manifest]
-        return "; ".join(min(changes, key=len)) if changes else "not in the store"
+        return "; ".join(sorted(changes, key=len)[0]) if changes else "not in the store"
 
     @cached_property
     def _namesakes(self) -> dict[str, list[str]]:
@@ -83,7 +83,7 @@ class Survey:
         ]
 
 
-DERIVED_SETTINGS = {"backbone", "checksum", "checksums", "images", "rows", "sizes"}  # Not the user's to set.
+DERIVED_SETTINGS = {"backbone", "checksum", "images", "rows"}  # Not the user's to set.
 
 
 def _doubt(artefact: Artefact, manifest: dict[str, Any], sound: dict[str, str]) -> str | None:

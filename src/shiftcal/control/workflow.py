@@ -38,9 +38,7 @@ class Pipeline:
         try:
             files = workflow.config_settings.configfiles
             if len(files) > 1 or workflow.config_settings.config:
-                raise InputError(
-                    "a study is one file, so that results can be traced to it. Edit or copy the file."
-                )
+                raise InputError("a study is one file, so that results can be traced to it. Edit or copy the file.")
             self.lock = lock_folder()
             self.survey = survey_study(Path(os.path.relpath(files[0])) if files else default_study())
             self.plan = self.survey.plan
@@ -54,9 +52,7 @@ class Pipeline:
         return [str(job.receipt) for job in self.plan.jobs.values()]
 
     def inputs(self, rule: str) -> Any:
-        return lambda wildcards: [
-            str(self.plan.jobs[job].receipt) for job in self._job(rule, wildcards).after
-        ]
+        return lambda wildcards: [str(self.plan.jobs[job].receipt) for job in self._job(rule, wildcards).after]
 
     def resources(self, rule: str) -> dict[str, Any]:
         """Sized from the data, and doubled at each retry."""
@@ -81,9 +77,7 @@ class Pipeline:
         if not failures:  # Killed from outside, with no chance to say why.
             unfinished = [job for job in self.survey.jobs if job.log.exists() and not job.receipt.exists()]
             failures = [f"{job.id} did not finish.\n  Log: {job.log}" for job in unfinished]
-        lines = [
-            f"\n{self.plan.name} did not finish. What was made is kept, and the next run goes on from there."
-        ]
+        lines = [f"\n{self.plan.name} did not finish. What was made is kept, and the next run goes on from there."]
         print(*lines, *failures, sep="\n", file=sys.stderr, flush=True)
 
     def _job(self, rule: str, wildcards: Any) -> Job:

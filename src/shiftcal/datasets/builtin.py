@@ -34,7 +34,7 @@ def make_domain(domain: str, size: int) -> tuple[np.ndarray, np.ndarray]:
         if domain == "mnist_rotated":
             images = [image.rotate(rng.uniform(20, 50), Image.Resampling.BILINEAR) for image in images]
     resized = [image.resize((size, size), Image.Resampling.BILINEAR).convert("RGB") for image in images]
-    return np.stack(resized), labels.astype(np.int64)
+    return np.array(resized), labels.astype(np.int64)
 
 
 @cache

@@ -138,7 +138,7 @@ class ECLoss(nn.Module):
             target = source.clamp(target_low, target_high)
         centres = torch.stack([source, target])
         if self.training:
-            self.centres.copy_(state.lerp(centres, occupied * self.averaging_rate))
+            self.centres.copy_(state.lerp(centres, occupied.float() * self.averaging_rate))
         return centres, occupied
 
 

@@ -12,9 +12,7 @@ def soft_ece(logits: Tensor, labels: Tensor, bins: int = 15, tau: float = 0.01) 
     return soft_calibration_error(confidence, predicted == labels, bins, tau)
 
 
-def soft_calibration_error(
-    probability: Tensor, happened: Tensor, bins: int = 15, tau: float = 0.01
-) -> Tensor:
+def soft_calibration_error(probability: Tensor, happened: Tensor, bins: int = 15, tau: float = 0.01) -> Tensor:
     """The same for the probability of any event, and whether it happened."""
     with full_precision(probability):
         centres = (torch.arange(bins, device=probability.device) + 0.5) / bins

@@ -16,9 +16,7 @@ def equal_width_bins(values: np.ndarray, bins: int) -> np.ndarray:
 def bin_sums(index: np.ndarray, bins: int, weights: np.ndarray | None = None) -> np.ndarray:
     """D × bins totals from D × n bin numbers, in float64: every draw in one pass."""
     flat = (index + bins * np.arange(len(index))[:, None]).ravel()
-    return np.bincount(flat, None if weights is None else weights.ravel(), len(index) * bins).reshape(
-        -1, bins
-    )
+    return np.bincount(flat, None if weights is None else weights.ravel(), len(index) * bins).reshape(-1, bins)
 
 
 def ece(predictions: Predictions, rows: np.ndarray, bins: int = 15) -> np.ndarray:

@@ -12,9 +12,7 @@ from shiftcal.progress import Progress
 
 
 @torch.no_grad()
-def extract(
-    model: nn.Module, images: Images, precision: Precision
-) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
+def extract(model: nn.Module, images: Images, precision: Precision) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
     """Row numbers with their float32 features and logits, a batch at a time, so memory stays flat."""
     device = next(model.eval().parameters()).device
     progress = Progress("image", len(images))
@@ -27,5 +25,4 @@ def extract(
 
 def batch_size(images: Images, device: torch.device) -> int:
     """On a CPU, small enough that activations stay in the cache."""
-    pixels = images.arrays[0].shape[1] * images.arrays[0].shape[2]
-    return max(1, (2**23 if device.type == "cuda" else 2**17) // pixels)
+    return max(1, (2**25 if device.type == "cuda" else 2**19) // images.arrays[0][0].size)

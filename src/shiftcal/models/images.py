@@ -10,9 +10,7 @@ from torch import Tensor
 class Images:
     """Some rows of each of several N × height × width × 3 arrays, as one set. Nothing is read until asked."""
 
-    def __init__(
-        self, parts: Sequence[tuple[np.ndarray, np.ndarray]], labels: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, parts: Sequence[tuple[np.ndarray, np.ndarray]], labels: np.ndarray | None = None) -> None:
         self.arrays = [array for array, _ in parts]
         self.rows = np.concatenate([rows for _, rows in parts])
         self.owners = np.repeat(np.arange(len(parts)), [len(rows) for _, rows in parts])
@@ -21,8 +19,12 @@ class Images:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def with_features(self, features: np.ndarray) -> "Images":
+        """The same samples, with a frozen body's features in place of their pixels."""
+        return Images([(features, np.arange(len(self)))], self._labels)
+
     def pixels(self, index: np.ndarray, device: torch.device) -> Tensor:
-        batch = np.empty((len(index), *self.arrays[0].shape[1:]), np.uint8)
+        batch = np.empty((len(index), *self.arrays[0].shape[1:]), self.arrays[0].dtype)
         rows, owners = self.rows[index], self.owners[index]
         for owner, array in enumerate(self.arrays):
             batch[owners == owner] = array[rows[owners == owner]]

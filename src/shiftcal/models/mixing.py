@@ -25,10 +25,9 @@ def mix_target(
     `predict` maps a batch of images to logits. `images` is a tensor, or a function from row numbers to images
     together with their `count`. Only pairs that the model puts in different classes are blended.
     """
-    if isinstance(images, Tensor):
-        images, count = images.__getitem__, len(images)
-    everything = torch.arange(count or 0)
-    guesses = torch.cat([predict(images(rows)).argmax(dim=1).cpu() for rows in everything.split(batch_size)])
+    fetch = images.__getitem__ if isinstance(images, Tensor) else images
+    everything = torch.arange(len(images) if isinstance(images, Tensor) else count or 0)
+    guesses = torch.cat([predict(fetch(rows)).argmax(dim=1).cpu() for rows in everything.split(batch_size)])
     generator = torch.Generator().manual_seed(seed)
     partners = torch.cat([torch.randperm(len(everything), generator=generator) for _ in range(passes)])
     pairs = torch.stack([everything.repeat(passes), partners], dim=1)
@@ -36,7 +35,7 @@ def mix_target(
     if not len(pairs):
         raise InputError("PseudoCal found no two target images that the model puts in different classes.")
     logits = [
-        predict(ratio * images(batch[:, 0]).float() + (1 - ratio) * images(batch[:, 1]).float()).float().cpu()
+        predict(ratio * fetch(batch[:, 0]).float() + (1 - ratio) * fetch(batch[:, 1]).float()).float().cpu()
         for batch in pairs.split(batch_size)
     ]
     return Outputs(torch.cat(logits), labels=guesses[pairs[:, 0]])

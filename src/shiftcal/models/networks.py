@@ -1,7 +1,7 @@
 """Classifiers that take uint8 images and give features and logits."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,17 +16,22 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(
-        self, body: nn.Module, width: int, classes: int, mean: Sequence[float], std: Sequence[float]
-    ) -> None:
+    def __init__(self, body: nn.Module, width: int, classes: int, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
         self.body, self.head = body, nn.Linear(width, classes)
         self.register_buffer("mean", 255 * torch.tensor(mean))
         self.register_buffer("std", 255 * torch.tensor(std))
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.body.train(mode and next(self.body.parameters()).requires_grad)  # Frozen means its statistics too.
+        return self
+
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """From N × height × width × 3 pixels in 0 … 255, which is channels-last already."""
-        features = self.body(((images - self.mean) / self.std).permute(0, 3, 1, 2)).float()
+        """From N × height × width × 3 pixels in 0 … 255, which is channels-last already, or from N × F features."""
+        features = images
+        if images.ndim == 4:
+            features = self.body(((images - self.mean) / self.std).permute(0, 3, 1, 2)).float()
         with full_precision(features):
             return features, self.head(features)  # Confidence needs more digits than bfloat16 has.
 

@@ -23,14 +23,15 @@ from shiftcal.roles import Role
 
 
 def new_model(
-    recipe: Recipe, objective: Objective, classes: int, image_size: int, body: dict[str, Tensor] | None = None
+    recipe: Recipe, objective: Objective, classes: int, image_size: int, start: dict[str, Tensor]
 ) -> nn.Module:
-    """The objective's model on the best device, starting from the weights in `body` if there are any."""
+    """The objective's model on the best device, with whichever weights `start` holds."""
 
-    def network(outputs: int = classes) -> Network:
-        made = new_network(recipe.architecture, outputs, image_size, recipe.normalise)
-        if body is not None:
-            made.body.load_state_dict(body)
+    def network(other_outputs: int | None = None) -> Network:
+        made = new_network(recipe.architecture, other_outputs or classes, image_size, recipe.normalise)
+        own = {name: tensor for name, tensor in start.items() if name.startswith("body.") or not other_outputs}
+        made.load_state_dict(own, strict=False)
+        made.body.requires_grad_(not recipe.frozen)
         return made
 
     return objective.build(network).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -64,6 +65,8 @@ def train(
     device = next(model.parameters()).device
     optimiser = torch.optim.Adam(model.parameters(), recipe.learning_rate, fused=True)
     history = _resume(checkpoint, model, optimiser)
+    if recipe.frozen and not (recipe.flip or recipe.shift):  # Every epoch would compute the same features.
+        data = {role: images.with_features(_features(model, images, recipe)) for role, images in data.items()}
     samples, saved_at = len(data[Role.TRAIN]), monotonic()
     steps = math.ceil(samples / recipe.batch_size)
     progress = Progress("step", steps * recipe.epochs)
@@ -80,11 +83,10 @@ def train(
             if recipe.schedule == "cosine":
                 turned = math.pi * history.step / (steps * recipe.epochs)
                 optimiser.param_groups[0]["lr"] = recipe.learning_rate * (1 + math.cos(turned)) / 2
-            rng = np.random.default_rng([seed, 1, history.step])
             with autocast(device, recipe.precision):
-                loss = objective.loss(model, _batch(data, index, objective, recipe, rng, device))
+                loss = objective.loss(model, _batch(data, index, objective, recipe, seed, history.step, device))
             if recipe.head_l2:
-                loss = loss + recipe.head_l2 * model.get_parameter("head.weight").square().sum()
+                loss = loss + recipe.head_l2 * model.get_submodule("head").get_parameter("weight").square().sum()
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -98,26 +100,30 @@ def train(
     return history
 
 
+def _features(model: nn.Module, images: Images, recipe: Recipe) -> np.ndarray:
+    return torch.cat([features for _, features, _ in extract(model, images, recipe.precision)]).numpy()
+
+
 def _batch(
     data: dict[Role, Images],
     index: np.ndarray,
     objective: Objective,
     recipe: Recipe,
-    rng: np.random.Generator,
+    seed: int,
+    step: int,
     device: torch.device,
 ) -> Batch:
+    rng = np.random.default_rng([seed, 1, step])
     step_seed = int(rng.integers(2**62))
     torch.default_generator.manual_seed(step_seed)  # Dropout and augmentation.
     if device.type == "cuda":
         torch.cuda.manual_seed(step_seed)
-    rows = {
-        role: rng.integers(len(data[role]), size=len(index))
-        for role in sorted(objective.needs - {Role.TRAIN})
-    }
+    rows = {role: rng.integers(len(data[role]), size=len(index)) for role in sorted(objective.needs - {Role.TRAIN})}
     rows[Role.TRAIN] = index
     return Batch(
         {role: augment(data[role].pixels(rows[role], device), recipe.flip, recipe.shift) for role in rows},
         {role: data[role].labels(rows[role], device) for role in rows if role is not Role.TARGET},
+        step,
     )
 
 

@@ -56,24 +56,16 @@ def make_table(scores: pd.DataFrame, spec: dict[str, Any], notes: list[str]) -> 
     apart = [column for column in APART if column not in (rows, columns)]
     blocks = []
     for key, part in frame.groupby(apart, sort=False):
-        names = (
-            sorted(part[columns].unique())
-            if columns in ("target", "source")
-            else list(part[columns].unique())
-        )
+        names = sorted(part[columns].unique()) if columns in ("target", "source") else list(part[columns].unique())
         averaged = columns not in APART and len(names) > 1
         lines = {name: _line(line, columns, names, averaged) for name, line in part.groupby(rows, sort=False)}
         if rows == "label" and metric != "noise_floor":
             rivals = [cells for name, cells in lines.items() if name not in marks["label"]]
             _mark_best(rivals, digits, highest=metric not in METRICS)
-        caption = [
-            f"on the {v}" if c == "evaluated_on" else shown(c, v) for c, v in zip(apart, key, strict=True)
-        ]
+        caption = [f"on the {v}" if c == "evaluated_on" else shown(c, v) for c, v in zip(apart, key, strict=True)]
         header = [shown(columns, name) for name in names] + [AVERAGE] * averaged
         corner = "method" if rows == "label" else rows
-        blocks.append(
-            Block(", ".join(caption), corner, header, [(shown(rows, n), c) for n, c in lines.items()])
-        )
+        blocks.append(Block(", ".join(caption), corner, header, [(shown(rows, n), c) for n, c in lines.items()]))
 
     drawn = frame[~small]
     over = "on the whole split" if spec["over"] == "full" or drawn.empty else None
@@ -107,9 +99,7 @@ def _values(scores: pd.DataFrame, metric: str, column: str) -> tuple[str, int, p
 def _line(frame: pd.DataFrame, columns: str, names: list, averaged: bool) -> list[Cell | None]:
     def cells_of(value: str) -> list[Cell | None]:
         groups = dict(list(frame.groupby(columns)[value]))
-        cells = [
-            Cell(g.mean(), g.std(), len(g)) if (g := groups.get(name)) is not None else None for name in names
-        ]
+        cells = [Cell(g.mean(), g.std(), len(g)) if (g := groups.get(name)) is not None else None for name in names]
         return cells + [average(cells)] * averaged
 
     if "scale" not in frame:
@@ -140,15 +130,11 @@ def _mark_best(lines: list[list[Cell | None]], digits: int, highest: bool) -> No
 
 def _legend(frame: pd.DataFrame, metric: str, marks: dict[str, dict]) -> list[str]:
     ratio = "(ECE of ts_source − ECE) / (ECE of ts_source − ECE of ts_oracle), on the averages."
-    legend = [
-        ratio if metric == "improvement_ratio" else "Mean ± standard deviation over combinations and seeds."
-    ]
+    legend = [ratio if metric == "improvement_ratio" else "Mean ± standard deviation over combinations and seeds."]
     if marks["label"]:
         legend.append("† An oracle: it saw the evaluated target's labels.")
     if marks["target"]:
         legend.append("‡ Too small to draw from, so scored once on all its samples.")
     if left_out := frame["left_out"].max():
-        legend.append(
-            f"Up to {left_out} images of a target were left out, being copies of images in other domains."
-        )
+        legend.append(f"Up to {left_out} images of a target were left out, being copies of images in other domains.")
     return legend

@@ -25,9 +25,7 @@ def run(plan: Plan) -> None:
 def is_published(plan: Plan) -> bool:
     folder, index = RESULTS / plan.name, _index_for(plan)
     files = index["files"].items()
-    return read_index(folder) == index and all(
-        (folder / n).is_file() and sha256(folder / n) == c for n, c in files
-    )
+    return read_index(folder) == index and all((folder / n).is_file() and sha256(folder / n) == c for n, c in files)
 
 
 def withdraw(plan: Plan) -> None:

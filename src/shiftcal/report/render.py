@@ -48,9 +48,7 @@ def markdown(table: Table, with_notes: bool = True) -> str:
 
 def page(study: str, notes: list[str], tables: Iterable[Table]) -> str:
     opening = [f"# {_markdown(study)}\n", *(f"{_markdown(note)}\n" for note in notes)]
-    opening.append(
-        "Every table is made from `scores.csv`. Bold marks the best method that is not an oracle.\n"
-    )
+    opening.append("Every table is made from `scores.csv`. Bold marks the best method that is not an oracle.\n")
     return "\n".join(opening + [markdown(table, with_notes=False) for table in tables])
 
 
@@ -88,15 +86,11 @@ def text(table: Table) -> str:
     return "\n".join(parts + [_printable(line) for line in table.legend + table.notes]) + "\n"
 
 
-def _grid(
-    block: Block, digits: int, escape: Callable[[str], str], bold: Callable[[str], str]
-) -> list[list[str]]:
+def _grid(block: Block, digits: int, escape: Callable[[str], str], bold: Callable[[str], str]) -> list[list[str]]:
     def show(cell: Cell | None) -> str:
         if cell is None:
             return "n/a"
-        figure = f"{cell.mean:z.{digits}f}" + (
-            "" if math.isnan(cell.std) else escape(" ± ") + f"{cell.std:.{digits}f}"
-        )
+        figure = f"{cell.mean:z.{digits}f}" + ("" if math.isnan(cell.std) else escape(" ± ") + f"{cell.std:.{digits}f}")
         return bold(figure) if cell.best else figure
 
     header = [escape(name) for name in (block.corner, *block.columns)]

@@ -31,9 +31,7 @@ def tidy_scores(rows: list[dict[str, Any]], results: list[dict[str, Any]]) -> pd
 def headline_metrics(scores: pd.DataFrame) -> dict[str, Any]:
     """Each method's whole-split averages over the targets, nested for `dvc metrics`."""
     levels = ["protocol", "backbone", "label", "evaluated_on", "metric"]
-    averages = (
-        scores.groupby([*levels, "target"], sort=False)["full"].mean().groupby(levels, sort=False).mean()
-    )
+    averages = scores.groupby([*levels, "target"], sort=False)["full"].mean().groupby(levels, sort=False).mean()
     tree: dict[str, Any] = {}
     for (protocol, backbone, label, group, metric), value in averages.items():
         leaf = tree.setdefault(protocol, {}).setdefault(backbone, {}).setdefault(label, {})

@@ -55,9 +55,7 @@ def run(plan: Plan) -> None:
     except Exception as error:  # Each kind of tracking store has its own. Their text may quote the address.
         if not os.environ.get("MLFLOW_TRACKING_URI"):
             raise
-        log.warning(
-            "could not log to %s (%s). No result is lost: run again to log.", where(), type(error).__name__
-        )
+        log.warning("could not log to %s (%s). No result is lost: run again to log.", where(), type(error).__name__)
         return
     write_atomically(_marker(plan), _state(plan).encode())
 
@@ -102,9 +100,7 @@ def _log(client: Any, study: str, runs: list[Run]) -> None:
         tags = run.tags | {"shiftcal.key": run.key, "shiftcal.result": run.result, "current": "true"}
         info = client.create_run(experiment_id, tags=tags, run_name=run.name).info
         metrics = [Metric(name, float(value), info.start_time, step) for name, value, step in run.metrics]
-        client.log_batch(
-            info.run_id, metrics, [Param(name, str(value)) for name, value in run.params.items()]
-        )
+        client.log_batch(info.run_id, metrics, [Param(name, str(value)) for name, value in run.params.items()])
         client.set_terminated(info.run_id)
         progress(done)
     log.info("logged %d new runs to %s", len(missing), where())
@@ -123,18 +119,13 @@ def _runs(plan: Plan) -> Iterator[Run]:
     for artefact in plan.artefacts.values():
         if artefact.stage == "backbones":
             settings, training = artefact.settings, read_json(STORE / artefact.id / "training.json")
-            params = settings["recipe"] | {
-                name: settings[name] for name in ("objective", "seed", "image_size")
-            }
+            params = settings["recipe"] | {name: settings[name] for name in ("objective", "seed", "image_size")}
             params |= {f"objective.{name}": value for name, value in settings["settings"].items()}
             params["source"] = "+".join(domain for domain, _ in settings["roles"]["train"])
             name = artefact.id.partition("/")[2].rpartition("-")[0]
             run = Run(name, {"kind": "backbone", "artefact": artefact.id}, params)
             run.metrics += [
-                (n, v, point["epoch"])
-                for point in training["curves"]
-                for n, v in point.items()
-                if n != "epoch"
+                (n, v, point["epoch"]) for point in training["curves"] for n, v in point.items() if n != "epoch"
             ]
             run.metrics += [(name, value, 0) for name, value in training["diagnostics"].items()]
             yield run
@@ -145,9 +136,7 @@ def _runs(plan: Plan) -> Iterator[Run]:
         params = row | {f"settings.{name}": value for name, value in fit.settings["settings"].items()}
         tags = {"kind": "fit", "artefact": scores.id, "fit": fit.id, "backbone": fit.settings["backbone"]}
         run = Run(f"{row['label']}: {row['source']} → {row['target']}"[:250], tags, params)
-        run.metrics += [
-            (name, value, 0) for name, value in read_json(STORE / fit.id / "diagnostics.json").items()
-        ]
+        run.metrics += [(name, value, 0) for name, value in read_json(STORE / fit.id / "diagnostics.json").items()]
         for group, scored in read_json(STORE / scores.id / "scores.json").items():
             for metric, score in scored["metrics"].items():
                 name, draws = f"{group}_{metric}", score["draws"]

@@ -1,7 +1,13 @@
 """`python -m shiftcal.stages JOB` runs one job of the current plan. Every Snakemake rule calls this."""
 
+import gc
+import os
 import sys
 
 from shiftcal.stages.runner import run_job
 
-sys.exit(run_job(sys.argv[1]))
+# Collecting garbage while torch is imported, and taking it apart at exit, cost a quarter of a short job.
+gc.set_threshold(200_000)
+status = run_job(sys.argv[1])
+sys.stdout.flush()
+os._exit(status)

@@ -31,14 +31,12 @@ def make(task: Task) -> None:
         chosen = [(domain, rows_of(task, domain, part)) for domain, part in parts]
         labels = None
         if role != Role.TARGET:
-            labels = np.concatenate(
-                [np.load(task.inputs[f"data/{d}"] / "labels.npy")[rows] for d, rows in chosen]
-            )
+            labels = np.concatenate([np.load(task.inputs[f"data/{d}"] / "labels.npy")[rows] for d, rows in chosen])
         data[Role(role)] = Images([(arrays(domain), rows) for domain, rows in chosen], labels)
 
     torch.manual_seed(settings["seed"])
-    body = load_file(task.inputs["weights"] / "body.safetensors") if recipe.pretrained else None
-    model = new_model(recipe, objective, settings["classes"], settings["image_size"], body)
+    start = load_file(task.inputs["weights"] / "weights.safetensors") if "weights" in task.inputs else {}
+    model = new_model(recipe, objective, settings["classes"], settings["image_size"], start)
     every = float(os.environ.get("SHIFTCAL_CHECKPOINT_SECONDS", 120))
     history = train(model, recipe, objective, data, settings["seed"], task.checkpoint, every)
 
@@ -63,6 +61,6 @@ def load_backbone(task: Task) -> tuple[nn.Module, Recipe]:
         Recipe(**settings["recipe"]),
         OBJECTIVES.create(settings["objective"], **settings["settings"]),
     )
-    model = new_model(recipe, objective, settings["classes"], settings["image_size"])
+    model = new_model(recipe, objective, settings["classes"], settings["image_size"], {})
     model.load_state_dict(load_file(task.inputs["backbone"] / "model.safetensors"))
     return model.eval(), recipe

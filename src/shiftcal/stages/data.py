@@ -1,6 +1,5 @@
 """One domain: its labels and each image's identity in the store, and its decoded pixels in the scratch folder."""
 
-import csv
 import hashlib
 import os
 from collections.abc import Iterable
@@ -11,16 +10,17 @@ from typing import Any, BinaryIO
 import numpy as np
 from filelock import FileLock
 
-from shiftcal.datasets import builtin, folder
+from shiftcal.datasets import builtin
 from shiftcal.datasets.decoding import decode
+from shiftcal.datasets.listing import domain_checksum, list_images
 from shiftcal.errors import InputError
-from shiftcal.files import replacing, write_atomically
+from shiftcal.files import replacing, write_atomically, write_json
 from shiftcal.progress import Progress
 from shiftcal.stages.task import Task
 from shiftcal.store.hashes import sha256
-from shiftcal.store.keys import digest
 
 CHUNK = 256  # Images in memory at once.
+UNLABELLED = -1
 
 
 def make(task: Task) -> None:
@@ -31,13 +31,10 @@ def make(task: Task) -> None:
     else:
         path = _cache(task, task.name)
         with FileLock(path.with_suffix(".lock")):
-            checksums = _decode_domain(task, settings, path)
+            files = _decode_domain(task, settings, path)
         images, number = np.load(path, mmap_mode="r"), {name: i for i, name in enumerate(settings["classes"])}
-        labels = np.array([number[folder.class_of(name)] for name in checksums])
-        with (task.out / "files.csv").open(
-            "w", encoding="utf-8", errors="surrogateescape", newline=""
-        ) as file:
-            csv.writer(file).writerows([("file", "sha256"), *((f"./{n}", c) for n, c in checksums.items())])
+        labels = np.array([number[file["class"]] if file["class"] else UNLABELLED for file in files])
+        write_json(task.out / "files.json", files, indent=None)
     np.save(task.out / "labels.npy", labels)
     identities = b"".join(hashlib.sha256(image).digest()[:8] for image in images)
     np.save(task.out / "identities.npy", np.frombuffer(identities, "<i8"))
@@ -58,24 +55,22 @@ def pixels(task: Task, domain: str) -> np.ndarray:
 
 def start_array(file: BinaryIO, shape: Iterable[int], dtype: str) -> None:
     """Begin an .npy file that is then written a batch at a time."""
-    np.lib.format.write_array_header_1_0(
-        file, {"descr": dtype, "fortran_order": False, "shape": tuple(shape)}
-    )
+    np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": tuple(shape)})
 
 
 def _cache(task: Task, artefact: str) -> Path:
     return task.scratch / "images" / f"{artefact}.npy"
 
 
-def _decode_domain(task: Task, settings: dict[str, Any], path: Path) -> dict[str, str]:
-    """Write the array, and return each file's checksum."""
-    assert task.data_folder is not None
-    files = folder.list_images(task.data_folder, settings["domain"], set(settings["exclude"]))
+def _decode_domain(task: Task, settings: dict[str, Any], path: Path) -> list[dict[str, str]]:
+    """Write the array, and describe the file behind each of its rows."""
+    root = task.user_files["data"]
+    files = list_images(root, settings["domain"], settings["exclude"])
     size, names = settings["image_size"], list(files)
     checksums, unreadable = {}, []
 
     def read(name: str) -> bytes:
-        content = files[name].read_bytes()
+        content = files[name][0].read_bytes()
         checksums[name] = hashlib.sha256(content).hexdigest()
         try:
             return decode(content, size).tobytes()
@@ -93,12 +88,10 @@ def _decode_domain(task: Task, settings: dict[str, Any], path: Path) -> dict[str
             progress(len(checksums))
         if unreadable:
             raise InputError(
-                f"unreadable images in {task.data_folder}. Repair or remove them, or list them under data.exclude:\n"
+                f"unreadable images in {root}. Repair or remove them, or list them under data.exclude:\n"
                 + "\n".join(sorted(unreadable))
             )
-        if digest(checksums) != settings["checksum"]:
-            raise InputError(
-                f"{task.data_folder / settings['domain']} changed after the run began. Run it again."
-            )
+        if domain_checksum(files, checksums) != settings["checksum"]:
+            raise InputError(f"{settings['domain']} in {root} changed after the run began. Run it again.")
     write_atomically(path.with_suffix(".sha256"), sha256(path).encode())
-    return {name: checksums[name] for name in names}
+    return [{"file": name, "class": label, "sha256": checksums[name]} for name, (_, label) in files.items()]

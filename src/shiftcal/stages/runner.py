@@ -5,7 +5,9 @@ import os
 import platform
 import sys
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ from shiftcal.store.keys import Artefact, digest, fingerprint
 from shiftcal.study.plan import Job, Plan
 
 # A method that fails must not stop the others, so their jobs succeed, and the tables refuse to be made.
-ONE_METHOD = {"fits", "scores"}
+ONE_METHOD = {"fit", "fit_costly", "evaluate"}
 PACKAGES = ("numpy", "torch", "torchvision", "timm", "sklearn", "scipy", "PIL", "pandas")
 SERVICES = {"publish": "shiftcal.report.publishing", "track": "shiftcal.report.tracking"}
 
@@ -33,23 +35,29 @@ def run_job(job_id: str) -> int:
         sys.exit(f"{job_id} belongs to an earlier run, and is not needed any more.")
     job, (rule, _, name) = plan.jobs[job_id], job_id.partition("/")
     _start_logging(job, f"{rule} {name.rpartition('-')[0]}")
-    if rule in SERVICES:
-        return int(not _attempt(job, job.id, lambda: import_module(SERVICES[rule]).run(plan)))
-    artefacts = [plan.artefacts[artefact_id] for artefact_id in job.artefacts]
-    if not _attempt(job, job.id, lambda: _load_code(plan, artefacts)):
-        return 1
     started = time.monotonic()
-    done = [_attempt(job, artefact.id, lambda a=artefact: _make(plan, a)) for artefact in artefacts]
-    if all(done):
-        log.info("done in %.1f s", time.monotonic() - started)
-    return int(not all(done) and artefacts[0].stage not in ONE_METHOD)
+    artefacts = [plan.artefacts[artefact_id] for artefact_id in job.artefacts]
+    if rule in SERVICES:
+        done = [_attempt(job, job.id, partial(import_module(SERVICES[rule]).run, plan))]
+    elif _attempt(job, job.id, partial(_load_code, plan, artefacts)):
+        done = [_attempt(job, artefact.id, partial(_make, plan, artefact)) for artefact in artefacts]
+    else:
+        return 1
+    if not all(done) and rule not in ONE_METHOD:
+        return 1
+    job.receipt.parent.mkdir(parents=True, exist_ok=True)
+    job.receipt.touch()
+    outcome = "done" if all(done) else f"{done.count(False)} of {len(done)} not made,"
+    finished = sum(other.receipt.exists() for other in plan.jobs.values())
+    log.info("%s in %.1f s (%d of %d jobs)", outcome, time.monotonic() - started, finished, len(plan.jobs))
+    return 0
 
 
 class MissingInput(Exception):
     """Something that this artefact is made from failed, and has been reported."""
 
 
-def _attempt(job: Job, what: str, work: Any) -> bool:
+def _attempt(job: Job, what: str, work: Callable[[], None]) -> bool:
     """Report a failure in one line. The traceback, if it tells anything, goes to the log."""
     failure = FAILURES / digest(what)[:16]
     try:
@@ -75,9 +83,7 @@ def _load_code(plan: Plan, artefacts: list[Artefact]) -> None:
     for module in modules:
         import_module(module)
     if edited := [module for module in modules if fingerprint(module) != plan.code[module]]:
-        raise InputError(
-            f"{', '.join(edited)} changed after the run began, so nothing was stored. Run it again."
-        )
+        raise InputError(f"{', '.join(edited)} changed after the run began, so nothing was stored. Run it again.")
 
 
 def _make(plan: Plan, artefact: Artefact) -> None:
@@ -92,14 +98,12 @@ def _make(plan: Plan, artefact: Artefact) -> None:
         checkpoint = scratch / "checkpoints" / f"{name}-{digest(inputs)[:16]}.pt"
         record: dict[str, Any] = {
             "code": {module: plan.code[module] for module in artefact.modules},
-            "inputs": {
-                name: {"id": artefact.inputs[name], "content": value} for name, value in inputs.items()
-            },
+            "inputs": {name: {"id": artefact.inputs[name], "content": value} for name, value in inputs.items()},
         }
         with writing(artefact, record) as out:
             folders = {name: STORE / parent for name, parent in artefact.inputs.items()}
-            data_folder = Path(plan.data_folder) if plan.data_folder else None
-            task = Task(artefact.settings, folders, out, name, checkpoint, data_folder, scratch)
+            user_files = {name: Path(path) for name, path in plan.user_files.items()}
+            task = Task(artefact.settings, folders, out, name, checkpoint, user_files, scratch)
             import_module(f"shiftcal.stages.{artefact.stage}").make(task)
             record |= {"seconds": round(time.monotonic() - started, 3), "environment": _environment()}
         checkpoint.unlink(missing_ok=True)
@@ -108,11 +112,7 @@ def _make(plan: Plan, artefact: Artefact) -> None:
 def _made_from(artefact: Artefact, inputs: dict[str, str]) -> dict[str, Any] | None:
     """The artefact's manifest, if the store holds it as made from exactly these bytes."""
     manifest = read_manifest(artefact.id)
-    return (
-        manifest
-        if manifest and all(manifest["inputs"][n]["content"] == c for n, c in inputs.items())
-        else None
-    )
+    return manifest if manifest and all(manifest["inputs"][n]["content"] == c for n, c in inputs.items()) else None
 
 
 _contents: dict[str, str] = {}
@@ -135,9 +135,7 @@ def _environment() -> dict[str, Any]:
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "python": platform.python_version(),
         "packages": {name: str(sys.modules[name].__version__) for name in PACKAGES if name in sys.modules},
-        "device": torch.cuda.get_device_name()
-        if torch and torch.cuda.is_initialized()
-        else platform.machine(),
+        "device": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else platform.machine(),
         "threads": torch.get_num_threads() if torch else int(os.environ.get("OMP_NUM_THREADS", 1)),
     }
 

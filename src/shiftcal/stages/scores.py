@@ -14,15 +14,10 @@ from shiftcal.stages.task import Task
 def make(task: Task) -> None:
     settings, fitted = task.settings, load(task.inputs["fit"] / FILE)
     domains = settings["domains"]
-    options = {
-        name: settings[name] for name in ("draws", "draw_size", "seed", *metrics.OPTIONS) if name in settings
-    }
-    results, samples = {}, {}
+    options = {name: settings[name] for name in ("draws", "draw_size", "seed", *metrics.OPTIONS) if name in settings}
+    results, samples = {}, dict[str, np.ndarray]()
     for group in (group for group in settings["evaluated_on"] if domains[group]):
-        sets = [
-            read_outputs(task.inputs[f"features/{domain}"] / "large", labelled=True)
-            for domain in domains[group]
-        ]
+        sets = [read_outputs(task.inputs[f"features/{domain}"] / "large", labelled=True) for domain in domains[group]]
         probs = np.concatenate([fitted.predict_proba(outputs).numpy() for outputs in sets])
         labels = np.concatenate([outputs.labels.numpy() for outputs in sets])
         rows = _unseen_rows(task) if group == "target" else np.arange(len(labels))
@@ -52,12 +47,8 @@ def _unseen_rows(task: Task) -> np.ndarray:
         return np.load(task.inputs[f"features/{domain}"] / part / "identities.npy")
 
     domains = task.settings["domains"]
-    seen = [
-        identities(d, part) for d in domains["source"] + domains["calibration"] for part in ("small", "large")
-    ]
+    seen = [identities(d, part) for d in domains["source"] + domains["calibration"] for part in ("small", "large")]
     rows = np.flatnonzero(~np.isin(identities(domains["target"][0], "large"), np.concatenate(seen)))
     if not len(rows):
-        raise InputError(
-            f'every image of "{domains["target"][0]}" is also in another domain. Remove the copies.'
-        )
+        raise InputError(f'every image of "{domains["target"][0]}" is also in another domain. Remove the copies.')
     return rows

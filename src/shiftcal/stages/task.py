@@ -15,7 +15,7 @@ class Task:
     out: Path  # An empty folder.
     name: str  # The artefact's <name>-<key>.
     checkpoint: Path  # Differs whenever the key or the inputs' bytes do. Deleted once the artefact is stored.
-    data_folder: Path | None
+    user_files: dict[str, Path]  # Where the user keeps the `data`, and other files by checksum. In no key.
     scratch: Path
 
     def settings_of(self, name: str) -> dict[str, Any]:

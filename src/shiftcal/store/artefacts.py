@@ -62,11 +62,7 @@ def writing(artefact: Artefact, record: dict[str, Any]) -> Iterator[Path]:
     folder.mkdir(parents=True)
     try:
         yield folder
-        files = {
-            str(path.relative_to(folder)): sha256(path)
-            for path in sorted(folder.rglob("*"))
-            if path.is_file()
-        }
+        files = {str(path.relative_to(folder)): sha256(path) for path in sorted(folder.rglob("*")) if path.is_file()}
         manifest = {
             "format": FORMAT,
             "id": artefact.id,

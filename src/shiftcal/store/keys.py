@@ -11,28 +11,30 @@ from typing import Any
 
 from shiftcal.paths import PACKAGE
 
-# Modules that move files or word messages, and decide no number.
-PLUMBING = {
-    f"shiftcal.{module}"
-    for module in (
-        "errors files methods paths progress roles stages.task store.artefacts store.hashes store.keys"
-    ).split()
-}
 
-_PIXELS = "stages.data datasets.builtin datasets.decoding datasets.folder"
-_NETWORK = "hardware models.extraction models.images models.networks models.objectives.base models.recipe models.training"
+def _modules(names: str) -> set[str]:
+    return {f"shiftcal.{name}" for name in names.split()}
+
+
+# Modules that move files or word messages, and decide no number.
+PLUMBING = _modules("errors files methods paths progress roles stages.task store.artefacts store.hashes store.keys")
+
+_PIXELS = "stages.data datasets.builtin datasets.decoding datasets.folder datasets.listing datasets.table"
+_NETWORK = (
+    "hardware models.extraction models.images models.networks models.objectives.base models.recipe models.training"
+)
 _METRICS = "arrays metrics metrics.binned metrics.predictions metrics.scoring_rules"
 
 # The modules behind each stage, beside those of the method that it runs. A test checks them against the imports.
 STAGE_CODE = {
-    stage: {f"shiftcal.{module}" for module in f"stages.{stage} {modules}".split()}
+    stage: _modules(f"stages.{stage} {modules}")
     for stage, modules in {
         "data": _PIXELS,
-        "weights": "hardware models.networks",
+        "weights": "hardware models.checkpoints models.networks",
         "splits": "datasets.splits",
         "backbones": f"{_PIXELS} {_NETWORK}",
         "features": f"{_PIXELS} {_NETWORK} stages.backbones",
-        "mixtures": f"{_PIXELS} {_NETWORK} stages.backbones models.mixing",
+        "mixtures": f"{_PIXELS} {_NETWORK} stages.backbones models.mixing arrays outputs",
         "fits": "arrays outputs calibrators.base calibrators.storage",
         "scores": f"{_METRICS} outputs calibrators.base calibrators.storage stages.fits",
         "tables": f"{_METRICS} report.pivot report.render report.scores",
@@ -62,9 +64,7 @@ def digest(value: Any) -> str:
 def keyed(name: str, content: Any) -> str:
     """A readable name that is safe in a path and a shell whatever the user's text, then a key."""
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    return (
-        f"{re.sub(r'[^A-Za-z0-9_.+-]+', '_', plain)[:80].lstrip('.-') or '_'}-{digest([name, content])[:16]}"
-    )
+    return f"{re.sub(r'[^A-Za-z0-9_.+-]+', '_', plain)[:80].lstrip('.-') or '_'}-{digest([name, content])[:16]}"
 
 
 @cache
@@ -73,9 +73,6 @@ def fingerprint(module: str) -> str:
     path = PACKAGE.parent.joinpath(*module.split("."))
     tree = ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
     for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
-            and ast.get_docstring(node) is not None
-        ):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     return digest(ast.unparse(tree))[:16]

@@ -1,5 +1,7 @@
 """The study file: its keys, their defaults, and errors that say where a mistake is."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -55,9 +57,7 @@ class Section(BaseModel):
         if isinstance(value, str) and cls.shorthand:
             return {cls.shorthand: value}
         if not isinstance(value, dict):
-            raise ValueError(
-                f"expected keys such as {', '.join(list(cls.model_fields)[:3])}, but found {value!r}."
-            )
+            raise ValueError(f"expected keys such as {', '.join(list(cls.model_fields)[:3])}, but found {value!r}.")
         for key in value:
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
@@ -66,6 +66,7 @@ class Section(BaseModel):
 
 class Data(Section):
     folder: Path | None = None
+    csv: Path | None = None
     builtin: Literal["pip-digits"] | None = None
     domains: Some[str] | None = None
     classes: Some[str] | None = None
@@ -74,10 +75,10 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Data":
-        if (self.folder is None) == (self.builtin is None):
-            raise ValueError("give either folder or builtin.")
+        if sum(map(bool, (self.folder, self.csv, self.builtin))) != 1:
+            raise ValueError("give one of folder, csv and builtin.")
         if self.builtin and (self.classes or self.exclude):
-            raise ValueError("classes and exclude apply to a folder only. Remove them.")
+            raise ValueError("classes and exclude do not apply to a builtin data set. Remove them.")
         return self
 
 
@@ -96,9 +97,7 @@ class Protocol(Section):
     shorthand = "name"
 
     name: ProtocolName
-    sources: PositiveInt | None = (
-        None  # By default 1 in generalization, and all but the target in adaptation.
-    )
+    sources: PositiveInt | None = None  # By default 1 in generalization, and all but the target in adaptation.
     targets: Some[str] | None = None
     combinations: Some[Combination] | None = None
 
@@ -120,7 +119,19 @@ class Backbone(Section, Recipe):
     shorthand = "architecture"
 
     label: str | None = None
-    objective: NamedMethod = Field(default="cross_entropy", validate_default=True)  # type: ignore[assignment]
+    pretrained: bool = False
+    checkpoint: Path | None = None
+    objective: NamedMethod = Field(default="cross_entropy", validate_default=True)
+
+    @model_validator(mode="after")
+    def _has_a_start(self) -> "Backbone":
+        if self.pretrained and self.checkpoint:
+            raise ValueError("pretrained and checkpoint both say where to start. Remove one.")
+        if self.frozen and not (self.pretrained or self.checkpoint):
+            raise ValueError("a frozen body needs weights. Set pretrained to true, or name a checkpoint.")
+        if not self.epochs and not self.checkpoint:
+            raise ValueError("0 epochs would leave the last layer random. Train it, or name a checkpoint.")
+        return self
 
     @property
     def name(self) -> str:
@@ -177,9 +188,7 @@ class Study(Section):
     seeds: Some[NonNegativeInt] = [0]
     methods: Some[Entry]
     evaluation: Evaluation = Evaluation()
-    tables: Some[Table] | None = (
-        None  # By default, one for each metric, over the draws and over the whole split.
-    )
+    tables: Some[Table] | None = None  # By default, one for each metric, over the draws and over the whole split.
 
     @model_validator(mode="after")
     def _names_differ(self) -> "Study":
@@ -205,19 +214,23 @@ class Misplaced(InputError):
         super().__init__(f"{place}: {problem}")
 
 
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise Misplaced(place, error) from None
+
+
 def read_study(path: Path) -> Study:
     try:
         content = YAML(typ="safe", pure=True).load(path)  # YAML 1.2: 1e-3 is a number, and `no` is text.
     except OSError as error:
-        raise InputError(
-            f"{path}: {error.strerror}. Name a study file, such as config/config.yaml."
-        ) from None
+        raise InputError(f"{path}: {error.strerror}. Name a study file, such as config/config.yaml.") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or error
-        raise InputError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}."
-        ) from None
+        raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}.") from None
     try:
         return Study.model_validate({"name": path.stem, **content} if isinstance(content, dict) else content)
     except ValidationError as error:
@@ -225,9 +238,7 @@ def read_study(path: Path) -> Study:
 
 
 def _explain(path: Path, problem: Any) -> str:
-    steps = (
-        f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"] if step != "[key]"
-    )
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"] if step != "[key]")
     place = "".join(steps).removeprefix(".")
     if problem["type"] == "value_error":
         message = problem["msg"].removeprefix("Value error, ")

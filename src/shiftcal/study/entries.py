@@ -28,9 +28,7 @@ def check_roles(method: dict[str, Any], entry: Entry) -> None:
             uses = ", ".join(sorted(declared)) or "none"
             raise InputError(f'"{entry.method}" does not use the role "{role}". Its roles are: {uses}.')
         if not feeds and role in map(_fed_as, method["needs"]):
-            raise InputError(
-                f'"{entry.method}" cannot do without "{role}". Feed it from another role instead.'
-            )
+            raise InputError(f'"{entry.method}" cannot do without "{role}". Feed it from another role instead.')
         for feed in feeds or []:
             if feed not in SUPPLIES or (feed is Role.TARGET and role is not Role.TARGET):
                 raise InputError(f'"{role}" cannot be fed from "{feed}", which has no labels.')
@@ -50,9 +48,7 @@ def supplied(method: dict[str, Any], changes: dict, protocol: str, combination: 
                 f"{remedy}, or remove the method."
             )
     if method["optional"] and not roles:
-        raise InputError(
-            f'"{method["name"]}" is left with no data under the {protocol} protocol. Change its roles.'
-        )
+        raise InputError(f'"{method["name"]}" is left with no data under the {protocol} protocol. Change its roles.')
     return roles
 
 

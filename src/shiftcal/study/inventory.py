@@ -1,72 +1,55 @@
 """What the study's data holds, found before any work starts."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shiftcal.datasets import builtin, folder
+from shiftcal.datasets import builtin
+from shiftcal.datasets.listing import Listing, domain_checksum, list_domains, list_images
 from shiftcal.errors import InputError, unknown
 from shiftcal.files import read_json
 from shiftcal.paths import RESULTS
 from shiftcal.store.hashes import remembered
-from shiftcal.store.keys import digest
-from shiftcal.study.config import Data, Misplaced, Study
+from shiftcal.study.classes import common_classes
+from shiftcal.study.config import Data, Misplaced, Study, at
 
 RECORD = "data.json"  # Published with a study's results, so that it can be planned again without the images.
 
 
 @dataclass(frozen=True)
+class Domain:
+    images: int
+    checksum: str = ""  # Of its files' names, classes and contents.
+    labelled: bool = True
+
+
+@dataclass(frozen=True)
 class Inventory:
     classes: list[str]
-    sizes: dict[str, int]  # The number of images in each domain.
-    checksums: dict[str, str]  # Of each domain's file names and contents.
+    domains: dict[str, Domain]
+    checkpoints: dict[str, str] = field(default_factory=dict)  # The checksum of each backbone's, by its label.
 
 
-def data_folder(data: Data) -> Path | None:
-    """SHIFTCAL_DATA stands in for the study's folder. Where the folder lies is in no key."""
-    return data.folder and Path(os.environ.get("SHIFTCAL_DATA") or data.folder).expanduser()
+def data_root(data: Data) -> Path | None:
+    """SHIFTCAL_DATA stands in for the study's folder or CSV file. Where the data lies is in no key."""
+    named = data.folder or data.csv
+    return named and Path(os.environ.get("SHIFTCAL_DATA") or named).expanduser()
 
 
-def take_inventory(data: Data) -> Inventory:
-    root = data_folder(data)
-    if root is None:
-        domains = _chosen(data, list(builtin.SIZES))
-        return Inventory(builtin.CLASSES, {d: builtin.SIZES[d] for d in domains}, dict.fromkeys(domains, ""))
-    if not root.is_dir():
-        raise Misplaced(
-            "data.folder",
-            f"there is no folder {root}. Put the images there as <domain>/<class>/<image>, "
-            "or name their folder with `shiftcal run --data FOLDER` or SHIFTCAL_DATA.",
+def take_inventory(study: Study) -> Inventory:
+    if root := data_root(study.data):
+        inventory = _of_images(study.data, root)
+    else:
+        inventory = Inventory(
+            builtin.CLASSES, {d: Domain(builtin.SIZES[d]) for d in _chosen(study.data, builtin.SIZES)}
         )
-    try:
-        for name in data.exclude:
-            if not (root / name).exists():
-                raise InputError(
-                    f'exclude lists "{name}", which is not in {root}. Use <domain>/<class>/<file>.'
-                )
-        found = [domain for domain in folder.subfolders(root) if domain not in data.exclude]
-        files = {
-            domain: folder.list_images(root, domain, set(data.exclude)) for domain in _chosen(data, found)
-        }
-        classes = _classes(
-            data, root, {domain: set(map(folder.class_of, names)) for domain, names in files.items()}
-        )
-        checksums = {}
-        for domain, paths in files.items():
-            with remembered(str(root / domain)) as checksum:
-                checksums[domain] = digest({name: checksum(path) for name, path in paths.items()})
-    except Misplaced:
-        raise
-    except InputError as error:
-        raise Misplaced("data", error) from None
-    except OSError as error:
-        if root not in Path(error.filename or "").parents:
-            raise
-        problem = (
-            f"cannot read {error.filename} ({error.strerror}). Repair it, or list it under data.exclude."
-        )
-        raise Misplaced("data", problem) from None
-    return Inventory(classes, {domain: len(paths) for domain, paths in files.items()}, checksums)
+    for index, backbone in enumerate(study.backbones):
+        if backbone.checkpoint:
+            if not backbone.checkpoint.is_file():
+                raise Misplaced(f"backbones[{index}].checkpoint", f"there is no file {backbone.checkpoint}.")
+            with remembered(str(backbone.checkpoint)) as checksum:
+                inventory.checkpoints[backbone.name] = checksum(backbone.checkpoint)
+    return inventory
 
 
 def recorded_inventory(study: Study) -> Inventory:
@@ -74,34 +57,71 @@ def recorded_inventory(study: Study) -> Inventory:
     record = RESULTS / study.name / RECORD
     if not record.exists():
         raise InputError(f"working from features needs {record}, from the run that made them. Copy it there.")
-    recorded = read_json(record)
-    domains = _chosen(study.data, list(recorded["sizes"]))
-    return Inventory(
-        recorded["classes"], *({d: recorded[part][d] for d in domains} for part in ("sizes", "checksums"))
-    )
+    found = Inventory(**read_json(record)["inventory"])
+    for backbone in study.backbones:
+        if backbone.checkpoint and backbone.name not in found.checkpoints:
+            raise InputError(f'{record} knows no backbone "{backbone.name}". Use the label that it was run with.')
+    return replace(found, domains={d: Domain(**found.domains[d]) for d in _chosen(study.data, found.domains)})  # type: ignore[arg-type]
 
 
-def _chosen(data: Data, found: list[str]) -> list[str]:
+def _of_images(data: Data, root: Path) -> Inventory:
+    if data.folder and not root.is_dir():
+        raise Misplaced(
+            "data.folder",
+            f"there is no folder {root}. Put the images there as <domain>/<class>/<image>, "
+            "or name their folder with `shiftcal run --data FOLDER` or SHIFTCAL_DATA.",
+        )
+    if data.csv and not root.is_file():
+        raise Misplaced(
+            "data.csv", f"there is no file {root}. Name a CSV file with the columns path, label and domain."
+        )
+    with at("data"):
+        found = [domain for domain in list_domains(root) if domain not in data.exclude]
+    chosen = _chosen(data, found)
+    with at("data"):
+        if data.exclude:
+            names = {name for domain in list_domains(root) for name in list_images(root, domain, ())}
+            for name in (name for name in data.exclude if name not in names and not (root / name).exists()):
+                raise InputError(f'exclude lists "{name}", which is not in {root}. Correct it or remove it.')
+        listings = {domain: list_images(root, domain, data.exclude) for domain in chosen}
+        labels = {domain: _classes_in(root, domain, listing) for domain, listing in listings.items()}
+        classes = common_classes(labels, data.classes)
+        if len(classes) < 2:
+            raise InputError(
+                f"a study needs at least 2 classes, but {root} has {classes or 'none'}. "
+                "The layout is <folder>/<domain>/<class>/<image>."
+            )
+        files = [path for listing in listings.values() for path, _ in listing.values()]
+        if absent := [f"  {path}" for path in files if not (path.is_file() and os.access(path, os.R_OK))]:
+            heading = "these images are missing or cannot be read. Repair them, or list them under data.exclude:"
+            raise InputError("\n".join([heading, *absent]))
+    domains = {}
+    for domain, listing in listings.items():
+        with remembered(str(root / domain)) as checksum:
+            checksums = {name: checksum(path) for name, (path, _) in listing.items()}
+        domains[domain] = Domain(len(listing), domain_checksum(listing, checksums), bool(labels[domain]))
+    return Inventory(classes, domains)
+
+
+def _chosen(data: Data, found: list[str] | dict) -> list[str]:
     for domain in data.domains or []:
         if domain not in found:
             raise Misplaced("data.domains", unknown("domain", domain, found))
     if len(domains := sorted(data.domains or found)) < 2:
         raise Misplaced(
-            "data", f"a study needs at least 2 domains, each a folder of classes, but has {domains}."
+            "data",
+            f"a study needs at least 2 domains, but has {domains}. The layout is <folder>/<domain>/<class>/<image>.",
         )
     return domains
 
 
-def _classes(data: Data, root: Path, by_domain: dict[str, set[str]]) -> list[str]:
-    for domain, classes in by_domain.items():
-        if not classes:
-            raise InputError(
-                f"{root / domain} has no images. Fill it, or list the others under data.domains."
-            )
-        for name in sorted(classes - set(data.classes or classes)):
-            raise InputError(
-                f'"{domain}" has the class "{name}". Add it to data.classes, rename it or exclude it.'
-            )
-    if len(classes_found := data.classes or folder.common_classes(by_domain)) < 2:
-        raise InputError(f"a study needs at least 2 classes, but {root} has only {classes_found}.")
-    return classes_found
+def _classes_in(root: Path, domain: str, listing: Listing) -> set[str]:
+    if not listing:
+        raise InputError(f'"{domain}" in {root} has no images. Fill it, or list the others under data.domains.')
+    classes = {label for _, label in listing.values()}
+    if "" in classes and len(classes) > 1:
+        stray = next(name for name, (_, label) in listing.items() if not label)
+        raise InputError(
+            f'{stray} has no class, but others in "{domain}" do. Give it one, or list it under data.exclude.'
+        )
+    return classes - {""}

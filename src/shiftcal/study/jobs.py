@@ -22,9 +22,7 @@ class Grouping:
 
     def start_from(self, given: set[str], unmade: set[str]) -> None:
         """Drop the jobs of the `unmade` stages. Artefacts of the `given` ones stay, as they are found."""
-        self.groups = {
-            key: ids for key, ids in self.groups.items() if self.artefacts[ids[0]].stage not in unmade
-        }
+        self.groups = {key: ids for key, ids in self.groups.items() if self.artefacts[ids[0]].stage not in unmade}
         for artefact in list(self.artefacts.values()):
             if artefact.stage in given:
                 self.artefacts[artefact.id] = replace(artefact, inputs={})
@@ -42,9 +40,7 @@ class Grouping:
         publish = Job(f"publish/{keyed(study, None)}", [], [job for job in jobs if job.startswith("tables/")])
         track = Job(f"track/{keyed(study, None)}", [], [publish.id])
         jobs |= {publish.id: publish, track.id: track}
-        return {
-            job: jobs[job] for job in TopologicalSorter({j.id: j.after for j in jobs.values()}).static_order()
-        }
+        return {job: jobs[job] for job in TopologicalSorter({j.id: j.after for j in jobs.values()}).static_order()}
 
     def _needs(self, made: list[Artefact], inputs: set[str]) -> tuple[int, int]:
         """Memory in MB and time in minutes, to ask of a cluster. Generous: a retry doubles both."""
@@ -59,6 +55,4 @@ class Grouping:
         passes = made[0].settings["recipe"]["epochs"] if made[0].stage == "backbones" else 1
         weights = max(artefact.size for artefact in made + read if artefact.stage == "backbones") / 1e6
         # A GPU trains ResNet-50, whose weights are 100 MB, on some 20,000 images of 224 px a minute.
-        return 4000 + math.ceil(8 * weights), 30 + math.ceil(
-            2 * passes * images * max(1, weights / 100) / 20_000
-        )
+        return 4000 + math.ceil(8 * weights), 30 + math.ceil(2 * passes * images * max(1, weights / 100) / 20_000)

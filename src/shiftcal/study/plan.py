@@ -37,7 +37,7 @@ class Plan:
     artefacts: dict[str, Artefact]  # Each comes after its inputs.
     jobs: dict[str, Job]  # Likewise.
     code: dict[str, str]  # The fingerprint of each module, when the plan was made.
-    data_folder: str | None
+    user_files: dict[str, str]
     scratch: str
 
     @property
@@ -45,15 +45,11 @@ class Plan:
         return next(reversed(self.artefacts.values()))
 
     def save(self, path: Path) -> None:
-        parts = {
-            part: [vars(item) for item in getattr(self, part).values()] for part in ("artefacts", "jobs")
-        }
+        parts = {part: [vars(item) for item in getattr(self, part).values()] for part in ("artefacts", "jobs")}
         write_json(path, vars(self) | parts, indent=None)
 
     @staticmethod
     def load(path: Path) -> "Plan":
         saved = read_json(path)
         artefacts = {artefact["id"]: Artefact(**artefact) for artefact in saved["artefacts"]}
-        return Plan(
-            **saved | {"artefacts": artefacts, "jobs": {job["id"]: Job(**job) for job in saved["jobs"]}}
-        )
+        return Plan(**saved | {"artefacts": artefacts, "jobs": {job["id"]: Job(**job) for job in saved["jobs"]}})

@@ -1,7 +1,7 @@
 """From a study file to its plan."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ from shiftcal.paths import scratch
 from shiftcal.roles import Role
 from shiftcal.store.keys import STAGE_CODE, Artefact, keyed
 from shiftcal.study import entries, protocols
-from shiftcal.study.config import Combination, Entry, Misplaced, Study, read_study
-from shiftcal.study.inventory import Inventory, data_folder, recorded_inventory, take_inventory
+from shiftcal.study.config import Combination, Entry, Misplaced, Study, at, read_study
+from shiftcal.study.inventory import Inventory, data_root, recorded_inventory, take_inventory
 from shiftcal.study.jobs import Grouping
 from shiftcal.study.plan import Plan
-from shiftcal.study.resolve import at, resolve
+from shiftcal.study.resolve import resolve
 from shiftcal.study.tables import planned_tables
 
 BEFORE_FEATURES = {"data", "weights", "splits", "backbones", "features", "mixtures"}
@@ -25,7 +25,7 @@ def plan_study(path: Path, from_features: bool = False) -> Plan:
     """Everything that can be refused without decoding an image is refused here."""
     study = read_study(path)
     try:
-        inventory = recorded_inventory(study) if from_features else take_inventory(study.data)
+        inventory = recorded_inventory(study) if from_features else take_inventory(study)
         return Planner(study, inventory).plan(from_features)
     except Misplaced as error:
         raise InputError(f"{path}, {error}") from None
@@ -47,10 +47,10 @@ class Planner:
 
     def __init__(self, study: Study, inventory: Inventory) -> None:
         self.study, self.inventory = study, inventory
-        self.combinations = {}
+        self.combinations: dict[str, list[Combination]] = {}
         for index, protocol in enumerate(study.protocol):
             with at(f"protocol[{index}]"):
-                self.combinations[protocol.name] = protocols.expand(protocol, list(inventory.sizes))
+                self.combinations[protocol.name] = protocols.expand(protocol, list(inventory.domains))
         self.resolved = resolve(study)
         self.artefacts: dict[str, Artefact] = {}
         self.grouping = Grouping(self.artefacts)
@@ -58,36 +58,31 @@ class Planner:
 
     def plan(self, from_features: bool) -> Plan:
         rows: list[dict[str, Any]] = []
-        for index, (entry, method) in enumerate(
-            zip(self.study.methods, self.resolved["methods"], strict=True)
-        ):
+        for index, (entry, method) in enumerate(zip(self.study.methods, self.resolved["methods"], strict=True)):
             with at(f"methods[{index}]"):
                 entries.check_roles(method, entry)
                 for protocol in self.protocols_for(entry, method):
                     cases = range(len(self.study.backbones)), self.study.seeds, self.combinations[protocol]
                     rows += [self.row(entry, method, protocol, *case) for case in product(*cases)]
         inputs = {str(index): row.pop("scores") for index, row in enumerate(rows)}
-        settings = {"study": self.study.name, "notes": self.study.notes, "inventory": vars(self.inventory)}
+        settings: dict[str, Any] = {
+            "study": self.study.name,
+            "notes": self.study.notes,
+            "inventory": asdict(self.inventory),
+        }
         settings |= {"rows": rows, "tables": planned_tables(self.study, rows)}
-        self.grouping.add(
-            "tables", self.study.name, self.add("tables", self.study.name, settings, inputs, 0, ())
-        )
+        self.grouping.add("tables", self.study.name, self.add("tables", self.study.name, settings, inputs, 0, ()))
 
         if from_features:
             self.grouping.start_from({"features", "mixtures"}, BEFORE_FEATURES)
-        folder = data_folder(self.study.data)
+        files = {self.inventory.checkpoints[b.name]: b.checkpoint for b in self.study.backbones if b.checkpoint}
+        user_files = {name: str(path) for name, path in (files | {"data": data_root(self.study.data)}).items() if path}
         jobs = self.grouping.jobs(self.study.name)
-        return Plan(
-            self.study.name,
-            self.artefacts,
-            jobs,
-            self.resolved["code"],
-            folder and str(folder),
-            str(scratch()),
-        )
+        return Plan(self.study.name, self.artefacts, jobs, self.resolved["code"], user_files, str(scratch()))
 
     def protocols_for(self, entry: Entry, method: dict[str, Any]) -> list[str]:
-        usable, refusals = [], []
+        usable: list[str] = []
+        refusals = []
         for protocol in entry.protocol or self.combinations:
             try:
                 if protocol not in self.combinations:
@@ -143,22 +138,20 @@ class Planner:
     ) -> str:
         code = {module: self.resolved["code"][module] for module in sorted({*STAGE_CODE[stage], *modules})}
         artefact_id = f"{stage}/{keyed(name, [settings, inputs, code])}"
-        self.artefacts.setdefault(
-            artefact_id, Artefact(artefact_id, settings, inputs, list(code), size + 4096)
-        )
+        self.artefacts.setdefault(artefact_id, Artefact(artefact_id, settings, inputs, list(code), size + 4096))
         return artefact_id
 
     def domain(self, domain: str) -> dict[str, str]:
         """The domain's data and its split, as inputs."""
         if ("domain", domain) not in self.memo:
-            data, count = self.study.data, self.inventory.sizes[domain]
-            settings = {
+            data, count = self.study.data, self.inventory.domains[domain].images
+            settings: dict[str, Any] = {
                 "domain": domain,
                 "builtin": data.builtin,
-                "checksum": self.inventory.checksums[domain],
+                "checksum": self.inventory.domains[domain].checksum,
             }
             settings |= {"classes": self.inventory.classes, "image_size": data.image_size, "images": count}
-            settings |= {"exclude": sorted(name for name in data.exclude if name.startswith(f"{domain}/"))}
+            settings |= {"exclude": sorted(name for name in data.exclude if data.csv or name.startswith(f"{domain}/"))}
             each = 3 * data.image_size**2 if data.builtin else 120
             images = self.add("data", domain, settings, {}, count * (16 + each))
             self.grouping.add("fetch" if data.builtin else "decode", "data", images)
@@ -179,11 +172,12 @@ class Planner:
             self.resolved["backbones"][index],
             self.study.data.image_size,
         )
-        inputs = {
-            name: id_ for parts in roles.values() for d, _ in parts for name, id_ in self.domain(d).items()
-        }
-        if spec.pretrained:
+        inputs = {name: id_ for parts in roles.values() for d, _ in parts for name, id_ in self.domain(d).items()}
+        if spec.pretrained or spec.checkpoint:
             wanted = {"architecture": spec.architecture, "image_size": size}
+            if spec.checkpoint:
+                wanted |= {"checksum": self.inventory.checkpoints[spec.name], "classes": len(self.inventory.classes)}
+                wanted["needs_head"] = not spec.epochs
             inputs["weights"] = self.add("weights", spec.architecture, wanted, {}, 4 * facts["weights"])
             self.grouping.add("fetch", spec.architecture, inputs["weights"])
         settings = {"recipe": spec.recipe, "objective": objective["name"], "settings": objective["settings"]}
@@ -202,18 +196,14 @@ class Planner:
             inputs = {"backbone": backbone.id, **self.domain(domain)}
             size = (
                 4
-                * self.inventory.sizes[domain]
+                * self.inventory.domains[domain].images
                 * (len(self.inventory.classes) + (0 if part else backbone.width) + 4)
             )
-            self.memo[key] = self.add(
-                stage, f"{backbone.name}-on-{domain}", settings, inputs, size, backbone.modules
-            )
+            self.memo[key] = self.add(stage, f"{backbone.name}-on-{domain}", settings, inputs, size, backbone.modules)
             self.grouping.add("features", backbone.name, self.memo[key], backbone.id)
         return self.memo[key]
 
-    def fit(
-        self, backbone: Trained, method: dict[str, Any], roles: entries.Supplied, own_job: bool | None
-    ) -> str:
+    def fit(self, backbone: Trained, method: dict[str, Any], roles: entries.Supplied, own_job: bool | None) -> str:
         inputs = {}
         for role, parts in roles.items():
             for domain, part in parts:
@@ -239,7 +229,7 @@ class Planner:
         domains = [domain for group in groups.values() for domain in group]
         inputs = {"fit": fit} | {f"features/{d}": self.outputs("features", backbone, d) for d in domains}
         settings = {"domains": groups, **evaluation.model_dump()}
-        size = 5 * sum(self.inventory.sizes[d] for group in evaluation.evaluated_on for d in groups[group])
+        size = 5 * sum(self.inventory.domains[d].images for group in evaluation.evaluated_on for d in groups[group])
         name = f"{method['name']}-{backbone.name}-on-{combination.target}"
         scores = self.add("scores", name, settings, inputs, size + 4096, method["modules"])
         self.grouping.add("evaluate", backbone.name, scores, backbone.id)

@@ -30,9 +30,7 @@ def expand(protocol: Protocol, domains: list[str]) -> list[Combination]:
     calibrates = protocol.name == "generalization"
     sources = protocol.sources or (1 if calibrates else len(domains) - 1)
     if sources >= len(domains):
-        raise InputError(
-            f"{sources} sources and a target need more than {len(domains)} domains. Lower sources."
-        )
+        raise InputError(f"{sources} sources and a target need more than {len(domains)} domains. Lower sources.")
     _check_count(len(targets) * math.comb(len(domains) - 1, sources))
     return [
         Combination(
@@ -80,6 +78,4 @@ def _check_names(names: list[str], domains: list[str]) -> None:
 
 def _check_count(count: int) -> None:
     if count > MOST_COMBINATIONS:
-        raise InputError(
-            f"that makes {count:,} combinations, and the limit is {MOST_COMBINATIONS:,}. List fewer."
-        )
+        raise InputError(f"that makes {count:,} combinations, and the limit is {MOST_COMBINATIONS:,}. List fewer.")

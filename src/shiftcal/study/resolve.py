@@ -1,7 +1,6 @@
 """What planning must ask of the registries. They import torch, so the answers are cached."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from shiftcal.errors import InputError, unknown
@@ -9,15 +8,7 @@ from shiftcal.files import read_json, write_json
 from shiftcal.paths import PACKAGE, STATE
 from shiftcal.store.hashes import sha256
 from shiftcal.store.keys import STAGE_CODE, digest, fingerprint
-from shiftcal.study.config import Misplaced, NamedMethod, Study
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise Misplaced(place, error) from None
+from shiftcal.study.config import Misplaced, NamedMethod, Study, at
 
 
 def resolve(study: Study) -> dict[str, Any]:

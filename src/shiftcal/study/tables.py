@@ -3,8 +3,7 @@
 from typing import Any
 
 from shiftcal.errors import InputError, unknown
-from shiftcal.study.config import Study, Table
-from shiftcal.study.resolve import at
+from shiftcal.study.config import Study, Table, at
 
 # Figures that compare methods: the metric that each is made from, and the labels that it compares against.
 DERIVED = {
@@ -15,9 +14,9 @@ DERIVED = {
 
 def planned_tables(study: Study, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     tables = study.tables or [
-        Table(name=f"{metric}{suffix}", metric=metric, over=over)
+        table
         for metric in study.evaluation.metrics
-        for suffix, over in (("", "draws"), ("-full", "full"))
+        for table in (Table(name=metric, metric=metric), Table(name=f"{metric}-full", metric=metric, over="full"))
     ]
     scored = [row | {"evaluated_on": on} for row in rows for on in study.evaluation.evaluated_on if row[on]]
     for index, table in enumerate(tables):
@@ -30,9 +29,7 @@ def _check(table: Table, study: Study, rows: list[dict[str, Any]]) -> None:
     metric, references = DERIVED.get(table.metric, (table.metric, []))
     if metric not in study.evaluation.metrics:
         known = unknown("metric", table.metric, [*study.evaluation.metrics, *DERIVED])
-        raise InputError(
-            f'the study does not score "{metric}". Add it to evaluation.metrics.' if references else known
-        )
+        raise InputError(f'the study does not score "{metric}". Add it to evaluation.metrics.' if references else known)
     for column, values in table.where.items():
         present = {str(row[column]) for row in rows}
         for value in (value for value in values if value not in present):
@@ -43,6 +40,4 @@ def _check(table: Table, study: Study, rows: list[dict[str, Any]]) -> None:
     labels = {(row["protocol"], row["label"]) for row in rows}
     for label in references:
         if any((row["protocol"], label) not in labels for row in shown):
-            raise InputError(
-                f'{table.metric} compares against "{label}". Add that method, with no other label.'
-            )
+            raise InputError(f'{table.metric} compares against "{label}". Add that method, with no other label.')

@@ -2,7 +2,7 @@ cores: all
 resources:
   local_gpu: 1 # Jobs that may share this machine's GPU at once.
 keep-going: true
-quiet: [rules, host]
+quiet: [rules, progress, host]
 scheduler: greedy
 # shiftcal checks every artefact itself, and holds a lock that ends with its process.
 nolock: true

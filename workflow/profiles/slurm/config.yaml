@@ -16,7 +16,7 @@ set-resources:
   fit_costly:
     gpu: 1
 keep-going: true
-quiet: [rules, host]
+quiet: [rules, progress, host]
 scheduler: greedy
 # shiftcal checks every artefact itself, and holds a lock that ends with its process.
 nolock: true

@@ -18,12 +18,13 @@ class Batch:
 
     images: dict[Role, Tensor]
     labels: dict[Role, Tensor]
+    step: int
 
 
 @dataclass(kw_only=True)
 class Objective(Method):
     needs = frozenset({Role.TRAIN})
-    code = ("hardware", "models.networks")
+    code = "hardware models.networks"
 
     def build(self, new_network: Callable[..., Network]) -> nn.Module:
         """A module from images to (features, logits), whose last layer is `head`.
