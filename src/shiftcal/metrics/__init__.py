@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shiftcal.errors import InputError, unknown
-from shiftcal.metrics import binned, scoring_rules
+from shiftcal.metrics import binned, canonical, scoring_rules
 from shiftcal.metrics.predictions import Predictions, draw_rows
 
 METRICS: dict[str, "Metric"] = {}
@@ -32,11 +32,27 @@ class Metric:
 
 
 ece = Metric(binned.ece, "ECE")
+mce = Metric(binned.mce, "MCE")
+equal_mass_ece = Metric(binned.equal_mass_ece, "Equal-mass ECE")
+class_wise_ece = Metric(binned.class_wise_ece, "Class-wise ECE")
+canonical_ece = Metric(canonical.canonical_ece, "Binned canonical ECE")
+kde_ece = Metric(canonical.kde_ece, "KDE-ECE")
+noise_floor = Metric(binned.noise_floor, "Noise floor of ECE")
 error = Metric(scoring_rules.error, "Error")
 nll = Metric(scoring_rules.nll, "NLL", per_cent=False)
 brier = Metric(scoring_rules.brier, "Brier score", per_cent=False)
 
 OPTIONS = {option for metric in METRICS.values() for option in metric.options}
+
+
+def accuracy_change(probs: Any, uncalibrated: Any, labels: Any) -> float:
+    """The accuracy of `probs` less that of the uncalibrated probabilities."""
+    return error(uncalibrated, labels) - error(probs, labels)
+
+
+def improvement_ratio(ece: float, source_ece: float, oracle_ece: float) -> float:
+    """0 for a method as good as `ts_source`, 1 for one as good as `ts_oracle` (Gong et al. 2021). NaN if they tie."""
+    return (source_ece - ece) / (source_ece - oracle_ece) if source_ece != oracle_ece else float("nan")
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,14 @@ class Predictions:
     def correct(self) -> np.ndarray:
         return self.predicted == self.labels
 
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        return self.correct - self.confidence.astype(np.float64)
+
+    def blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The row numbers in pieces, each with few enough probabilities to stay in the cache."""
+        return np.array_split(rows, min(len(rows), 1 + len(rows) * self.probs.shape[1] // 2**18))
+
     def probability_of(self, classes: np.ndarray) -> np.ndarray:
         return self.probs[np.arange(len(self)), classes]
 

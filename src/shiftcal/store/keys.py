@@ -23,7 +23,8 @@ _PIXELS = "stages.data datasets.builtin datasets.decoding datasets.folder datase
 _NETWORK = (
     "hardware models.extraction models.images models.networks models.objectives.base models.recipe models.training"
 )
-_METRICS = "arrays metrics metrics.binned metrics.predictions metrics.scoring_rules"
+_METRICS = "arrays metrics metrics.binned metrics.canonical metrics.predictions metrics.scoring_rules"
+_METRICS += " hardware losses.ecl losses.kde"
 
 # The modules behind each stage, beside those of the method that it runs. A test checks them against the imports.
 STAGE_CODE = {
