@@ -6,6 +6,8 @@ import sys
 from shiftcal.control.workflow import Pipeline
 
 pipeline = Pipeline(workflow)
+# The jobs report their own progress, and --quiet has no level that hides just these two lines.
+logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs", "Execute ")))
 
 PYTHON = sys.executable
 RUN_JOB = "{PYTHON:q} -m shiftcal.stages {rule}/{wildcards.job:q}"

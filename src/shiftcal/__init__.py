@@ -8,10 +8,18 @@ if TYPE_CHECKING:
     from shiftcal.calibrators import calibrator, load
     from shiftcal.errors import InputError
     from shiftcal.outputs import Outputs
+    from shiftcal.pytorch import collect, wrap
 
-__all__ = ["InputError", "Outputs", "calibrator", "load", "losses", "metrics"]
+__all__ = ["InputError", "Outputs", "calibrator", "collect", "load", "losses", "metrics", "wrap"]
 
-_HOMES = {"InputError": "errors", "Outputs": "outputs", "calibrator": "calibrators", "load": "calibrators"}
+_HOMES = {
+    "InputError": "errors",
+    "Outputs": "outputs",
+    "calibrator": "calibrators",
+    "load": "calibrators",
+    "collect": "pytorch",
+    "wrap": "pytorch",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """What calibrators and training objectives have in common, and the registry that finds them by name."""
 
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import cache, cached_property
@@ -20,7 +21,7 @@ class Method:
     __pydantic_config__ = ConfigDict(allow_inf_nan=False)
 
     name: ClassVar[str]
-    citation: ClassVar[str]
+    citation: ClassVar[str] = ""
     needs: ClassVar[frozenset[Role]] = frozenset()
     optional: ClassVar[frozenset[Role]] = frozenset()  # Used where the caller has them.
     code: ClassVar[str] = ""  # The modules of this package that the method's module imports, beyond its bases'.
@@ -55,8 +56,28 @@ class Registry(Mapping[str, type[M]], Generic[M]):
 
         return add
 
+    def adopt(self, name: str) -> str:
+        """Import the user's class that `module:Class` names, and register it so. Any other name passes through.
+
+        `create` never imports, so that loading a file cannot run code that the file names.
+        """
+        module, colon, attribute = name.partition(":")
+        if colon and name not in self:
+            if "" not in sys.path:
+                sys.path.append("")  # The user's module usually lies beside the study.
+            try:
+                cls = getattr(import_module(module), attribute)
+            except Exception as error:  # The user's module may raise anything.
+                raise InputError(f'cannot import "{name}": {type(error).__name__}: {error}') from None
+            if not (isinstance(cls, type) and issubclass(cls, Method) and hasattr(cls, "learn")):
+                raise InputError(f'"{name}" is not a subclass of shiftcal.calibrators.Calibrator.')
+            self.register(name)(cls)
+        return name
+
     def create(self, name: str, /, **settings: Any) -> M:
         """The named method, with its settings checked."""
+        if name not in self and ":" in name:
+            raise InputError(f'import "{name}" first: --method {name}, or CALIBRATORS.adopt("{name}") in Python.')
         if name not in self:
             raise InputError(unknown(self.kind, name, self))
         known = [field.name for field in fields(self[name])]

@@ -12,7 +12,7 @@ rule fetch:
 
 
 rule decode:
-    """Check and decode every image of the user's folder, once."""
+    """Check and decode each of the user's images, once, or read their cached outputs."""
     input:
         pipeline.inputs("decode"),
     output:

@@ -11,6 +11,20 @@ rule tables:
         RUN_JOB
 
 
+rule predict:
+    """In place of the tables, where the target has no labels: each calibrator and its predictions."""
+    input:
+        pipeline.inputs("predict"),
+    output:
+        ".shiftcal/receipts/predict/{job}",
+    log:
+        "results/logs/predict/{job}.log",
+    resources:
+        **pipeline.resources("predict"),
+    shell:
+        RUN_JOB
+
+
 rule publish:
     """Copy the tables from the store to results/<study>."""
     input:

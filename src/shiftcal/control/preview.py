@@ -11,10 +11,10 @@ from shiftcal.control.survey import Survey
 
 def preview(survey: Survey) -> str:
     plan = survey.plan
-    rows = plan.tables.settings["rows"]
+    rows = plan.product.settings["rows"]
     combinations = {(row["protocol"], row["source"], row["calibration"], row["target"]) for row in rows}
     backbones = {artefact.settings["backbone"] for artefact in plan.artefacts.values() if artefact.stage == "fits"}
-    lines = [f"{plan.name}: {len(combinations)} combinations, {len(backbones)} backbones, {len(rows)} scored fits."]
+    lines = [f"{plan.name}: {len(combinations)} combinations, {len(backbones)} backbones, {len(rows)} rows of results."]
     if not survey.jobs:
         return f"{lines[0]}\nNothing to do."
 

@@ -42,8 +42,8 @@ class Survey:
                 f"{len(absent)} sets of features are missing or damaged, such as {STORE / absent[0]} "
                 f"({self.why(absent[0])}). Pull them (dvc pull {STORE}/features), or run with the images."
             )
-        published = self.plan.tables.id in sound and is_published(self.plan)
-        done = {"publish": published, "track": self.plan.tables.id in sound and is_tracked(self.plan)}
+        published = self.plan.product.id in sound and is_published(self.plan)
+        done = {"publish": published, "track": self.plan.product.id in sound and is_tracked(self.plan)}
         for job in self.plan.jobs.values():
             if not done.get(job.id.partition("/")[0], all(i in sound for i in job.artefacts)):
                 self.jobs.append(job)

@@ -19,7 +19,7 @@ def run(plan: Plan) -> None:
     withdraw(plan)
     write_json(folder / INDEX, index)  # First, so that a half-finished copy can be withdrawn too.
     for name in index["files"]:
-        write_atomically(folder / name, (STORE / plan.tables.id / name).read_bytes())
+        write_atomically(folder / name, (STORE / plan.product.id / name).read_bytes())
 
 
 def is_published(plan: Plan) -> bool:
@@ -35,7 +35,7 @@ def withdraw(plan: Plan) -> None:
     """
     folder = RESULTS / plan.name
     index = read_index(folder)
-    if index and index["tables"] != plan.tables.id:
+    if index and index["artefact"] != plan.product.id:
         for path in (folder / name for name in index["files"] if name != RECORD):
             if path.resolve().is_relative_to(folder.resolve()):
                 path.unlink(missing_ok=True)
@@ -49,15 +49,14 @@ def read_index(folder: Path) -> dict[str, Any] | None:
 
 def summary(plan: Plan) -> str:
     folder = RESULTS / plan.name
-    return (
-        f"\n{(folder / 'summary.txt').read_text('utf-8')}\n"
-        f"Scores:  {folder / 'scores.csv'}\n"
-        f"Tables:  {folder / 'README.md'}, and as CSV, Markdown and LaTeX in {folder / 'tables'}\n"
-        f"Store:   {STORE}\n"
-    )
+    if plan.product.stage == "tables":
+        places = f"Scores:  {folder / 'scores.csv'}\nTables:  {folder / 'README.md'}, and in {folder / 'tables'}"
+    else:
+        places = f"Files:   {folder / 'predictions'} and {folder / 'calibrators'}"
+    return f"\n{(folder / 'summary.txt').read_text('utf-8')}\n{places}\nStore:   {STORE}\n"
 
 
 def _index_for(plan: Plan) -> dict[str, Any]:
-    manifest = read_manifest(plan.tables.id)
+    manifest = read_manifest(plan.product.id)
     assert manifest is not None
-    return {"format": FORMAT, "tables": plan.tables.id, "files": manifest["files"]}
+    return {"format": FORMAT, "artefact": plan.product.id, "files": manifest["files"]}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import pandas as pd
 
 from shiftcal.report.pivot import Block, Cell, Table
+from shiftcal.report.spreadsheet import spreadsheet
 
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -15,12 +16,6 @@ _LATEX = {
     **{"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "−": "$-$", "×": r"$\times$", "\n": " "},
     **{"ρ": r"$\rho$", "γ": r"$\gamma$", "λ": r"$\lambda$", "τ": r"$\tau$"},
 }
-
-
-def spreadsheet(frame: pd.DataFrame) -> str:
-    """CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = frame.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
-    return safe.to_csv(index=False, float_format="%.8g", lineterminator="\n")
 
 
 def csv(table: Table) -> str:

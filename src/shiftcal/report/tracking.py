@@ -130,14 +130,14 @@ def _runs(plan: Plan) -> Iterator[Run]:
             run.metrics += [(name, value, 0) for name, value in training["diagnostics"].items()]
             yield run
 
-    for index, row in enumerate(plan.tables.settings["rows"]):
-        scores = plan.artefacts[plan.tables.inputs[str(index)]]
-        fit = plan.artefacts[scores.inputs["fit"]]
+    for index, row in enumerate(plan.product.settings["rows"]):
+        result = plan.artefacts[plan.product.inputs[str(index)]]
+        fit = plan.artefacts[result.inputs.get("fit", result.id)]  # A target with no labels has no scores.
         params = row | {f"settings.{name}": value for name, value in fit.settings["settings"].items()}
-        tags = {"kind": "fit", "artefact": scores.id, "fit": fit.id, "backbone": fit.settings["backbone"]}
+        tags = {"kind": "fit", "artefact": result.id, "fit": fit.id, "backbone": fit.settings["backbone"]}
         run = Run(f"{row['label']}: {row['source']} → {row['target']}"[:250], tags, params)
         run.metrics += [(name, value, 0) for name, value in read_json(STORE / fit.id / "diagnostics.json").items()]
-        for group, scored in read_json(STORE / scores.id / "scores.json").items():
+        for group, scored in ({} if result is fit else read_json(STORE / result.id / "scores.json")).items():
             for metric, score in scored["metrics"].items():
                 name, draws = f"{group}_{metric}", score["draws"]
                 run.metrics += [(name, sum(draws) / len(draws), 0), (f"{name}_full", score["full"], 0)]
@@ -150,6 +150,6 @@ def _marker(plan: Plan) -> Path:
 
 
 def _state(plan: Plan) -> str:
-    manifest = read_manifest(plan.tables.id)
+    manifest = read_manifest(plan.product.id)
     address = os.environ.get("MLFLOW_TRACKING_URI", "").rpartition("@")[2]
-    return digest([address, plan.tables.id, manifest and content(manifest), len(plan.artefacts)])
+    return digest([address, plan.product.id, manifest and content(manifest), len(plan.artefacts)])

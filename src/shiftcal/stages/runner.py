@@ -80,6 +80,8 @@ def _attempt(job: Job, what: str, work: Callable[[], None]) -> bool:
 def _load_code(plan: Plan, artefacts: list[Artefact]) -> None:
     """Import first and compare after, so that an edit can neither slip in unseen nor spoil a running job."""
     modules = sorted({module for artefact in artefacts for module in artefact.modules})
+    for path in plan.own_methods if "shiftcal.calibrators.base" in modules else ():
+        import_module("shiftcal.calibrators").CALIBRATORS.adopt(path)
     for module in modules:
         import_module(module)
     if edited := [module for module in modules if fingerprint(module) != plan.code[module]]:

@@ -4,6 +4,7 @@ from shiftcal.files import read_json, write_json
 from shiftcal.report import render
 from shiftcal.report.pivot import make_table
 from shiftcal.report.scores import headline_metrics, tidy_scores
+from shiftcal.report.spreadsheet import spreadsheet
 from shiftcal.stages.task import Task
 from shiftcal.store.artefacts import FORMAT
 
@@ -12,7 +13,7 @@ def make(task: Task) -> None:
     settings, out = task.settings, task.out
     results = [read_json(task.inputs[str(index)] / "scores.json") for index in range(len(settings["rows"]))]
     scores = tidy_scores(settings["rows"], results)
-    (out / "scores.csv").write_text(render.spreadsheet(scores), "utf-8")
+    (out / "scores.csv").write_text(spreadsheet(scores), "utf-8")
     write_json(out / "metrics.json", headline_metrics(scores))
     write_json(out / "data.json", {"format": FORMAT, "inventory": settings["inventory"]})
 

@@ -4,9 +4,11 @@ import ast
 import hashlib
 import json
 import re
+import sys
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from shiftcal.paths import PACKAGE
@@ -23,6 +25,7 @@ _PIXELS = "stages.data datasets.builtin datasets.decoding datasets.folder datase
 _NETWORK = (
     "hardware models.extraction models.images models.networks models.objectives.base models.recipe models.training"
 )
+_FITS = "arrays outputs calibrators.base calibrators.storage"
 _METRICS = "arrays metrics metrics.binned metrics.canonical metrics.predictions metrics.scoring_rules"
 _METRICS += " hardware losses.ecl losses.kde"
 
@@ -36,9 +39,11 @@ STAGE_CODE = {
         "backbones": f"{_PIXELS} {_NETWORK}",
         "features": f"{_PIXELS} {_NETWORK} stages.backbones",
         "mixtures": f"{_PIXELS} {_NETWORK} stages.backbones models.mixing arrays outputs",
-        "fits": "arrays outputs calibrators.base calibrators.storage",
-        "scores": f"{_METRICS} outputs calibrators.base calibrators.storage stages.fits",
-        "tables": f"{_METRICS} report.pivot report.render report.scores",
+        "fits": _FITS,
+        "scores": f"{_METRICS} {_FITS} stages.fits",
+        "tables": f"{_METRICS} report.pivot report.render report.scores report.spreadsheet",
+        "imports": "arrays datasets.splits metrics.predictions outputs standalone.columns standalone.reading",
+        "predictions": f"{_FITS} stages.fits report.spreadsheet standalone.writing",
     }.items()
 }
 
@@ -71,8 +76,12 @@ def keyed(name: str, content: Any) -> str:
 @cache
 def fingerprint(module: str) -> str:
     """A hash of the module's code, less its comments, docstrings and layout."""
-    path = PACKAGE.parent.joinpath(*module.split("."))
-    tree = ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
+    if module.partition(".")[0] == "shiftcal":  # Found without importing its package, which may import torch.
+        path = PACKAGE.parent.joinpath(*module.split("."))
+        path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    else:
+        path = Path(str(sys.modules[module].__file__))
+    tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]

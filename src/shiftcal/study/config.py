@@ -67,6 +67,8 @@ class Section(BaseModel):
 class Data(Section):
     folder: Path | None = None
     csv: Path | None = None
+    features: Path | None = None
+    trained_on: Some[str] | None = None  # With features: the domains that the user's model learned from.
     builtin: Literal["pip-digits"] | None = None
     domains: Some[str] | None = None
     classes: Some[str] | None = None
@@ -75,8 +77,12 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Data":
-        if sum(map(bool, (self.folder, self.csv, self.builtin))) != 1:
-            raise ValueError("give one of folder, csv and builtin.")
+        if sum(map(bool, (self.folder, self.csv, self.features, self.builtin))) != 1:
+            raise ValueError("give one of folder, csv, features and builtin.")
+        if bool(self.features) != bool(self.trained_on):
+            raise ValueError("features and trained_on, the domains that their model learned from, go together.")
+        if self.features and self.exclude:
+            raise ValueError("exclude applies to images only. Choose among the files with domains.")
         if self.builtin and (self.classes or self.exclude):
             raise ValueError("classes and exclude do not apply to a builtin data set. Remove them.")
         return self
@@ -184,7 +190,7 @@ class Study(Section):
     data: Data
     split: Split = Split()
     protocol: Some[Protocol]
-    backbones: Some[Backbone]
+    backbones: Many[Backbone] = []
     seeds: Some[NonNegativeInt] = [0]
     methods: Some[Entry]
     evaluation: Evaluation = Evaluation()
@@ -192,6 +198,8 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _names_differ(self) -> "Study":
+        if bool(self.backbones) == bool(self.data.features):
+            raise ValueError("images need backbones, such as `backbones: resnet18`, and cached features take none.")
         if self.name.lower() in ("store", "logs", "set-aside"):
             raise ValueError(f"results/{self.name} is shiftcal's own folder. Give the study another name.")
         for key, remedy in (

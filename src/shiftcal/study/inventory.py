@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shiftcal.datasets import builtin
+from shiftcal.datasets.folder import entries
 from shiftcal.datasets.listing import Listing, domain_checksum, list_domains, list_images
 from shiftcal.errors import InputError, unknown
 from shiftcal.files import read_json
@@ -28,17 +29,18 @@ class Inventory:
     classes: list[str]
     domains: dict[str, Domain]
     checkpoints: dict[str, str] = field(default_factory=dict)  # The checksum of each backbone's, by its label.
+    width: int = 0  # The number of features in cached outputs.
 
 
 def data_root(data: Data) -> Path | None:
     """SHIFTCAL_DATA stands in for the study's folder or CSV file. Where the data lies is in no key."""
-    named = data.folder or data.csv
+    named = data.folder or data.csv or data.features
     return named and Path(os.environ.get("SHIFTCAL_DATA") or named).expanduser()
 
 
 def take_inventory(study: Study) -> Inventory:
     if root := data_root(study.data):
-        inventory = _of_images(study.data, root)
+        inventory = (_of_outputs if study.data.features else _of_images)(study.data, root)
     else:
         inventory = Inventory(
             builtin.CLASSES, {d: Domain(builtin.SIZES[d]) for d in _chosen(study.data, builtin.SIZES)}
@@ -62,6 +64,44 @@ def recorded_inventory(study: Study) -> Inventory:
         if backbone.checkpoint and backbone.name not in found.checkpoints:
             raise InputError(f'{record} knows no backbone "{backbone.name}". Use the label that it was run with.')
     return replace(found, domains={d: Domain(**found.domains[d]) for d in _chosen(study.data, found.domains)})  # type: ignore[arg-type]
+
+
+def user_files(study: Study, inventory: Inventory) -> dict[str, str]:
+    """Where the jobs find the `data`, and each file that they know by its checksum."""
+    files = {inventory.checkpoints[b.name]: b.checkpoint for b in study.backbones if b.checkpoint}
+    if root := data_root(study.data):
+        found = _output_files(root) if study.data.features and root.is_dir() else {}
+        files |= {"data": root} | {d.checksum: found[name] for name, d in inventory.domains.items() if name in found}
+    return {name: str(path) for name, path in files.items()}
+
+
+def _output_files(root: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for name, entry in entries(root).items():
+        if Path(name).suffix.lower() in (".npz", ".safetensors", ".parquet", ".csv"):
+            if (domain := Path(name).stem) in files:
+                raise Misplaced("data.features", f'{root} has two files for "{domain}". Remove one.')
+            files[domain] = Path(entry.path)
+    return files
+
+
+def _of_outputs(data: Data, root: Path) -> Inventory:
+    from shiftcal.standalone.reading import read_saved
+
+    if not root.is_dir():
+        raise Misplaced("data.features", f"there is no folder {root}. Put a <domain>.npz there for each domain.")
+    files = _output_files(root)
+    chosen, domains, shapes, classes = _chosen(data, files), {}, {}, data.classes
+    with at("data.features"), remembered(str(root)) as checksum:
+        for domain in chosen:
+            saved = read_saved(files[domain], classes)
+            classes = classes or saved.classes
+            shapes[files[domain].name] = saved.scores.shape[1], 0 if saved.features is None else saved.features.shape[1]
+            domains[domain] = Domain(len(saved.scores), checksum(files[domain]), saved.labels is not None)
+        if len(set(shapes.values())) > 1:
+            raise InputError(f"the files must come from one model, but their classes and features number {shapes}.")
+    count, width = shapes.popitem()[1]
+    return Inventory(classes or [str(number) for number in range(count)], domains, width=width)
 
 
 def _of_images(data: Data, root: Path) -> Inventory:

@@ -20,8 +20,10 @@ class Grouping:
             self.placed.add(artefact_id)
             self.groups.setdefault((rule, name, group), []).append(artefact_id)
 
-    def start_from(self, given: set[str], unmade: set[str]) -> None:
-        """Drop the jobs of the `unmade` stages. Artefacts of the `given` ones stay, as they are found."""
+    def start_from_features(self) -> None:
+        """Drop all that leads up to the features. They stay in the plan, with no job to make them."""
+        given = {"features", "mixtures", "imports"}
+        unmade = given | {"data", "weights", "splits", "backbones"}
         self.groups = {key: ids for key, ids in self.groups.items() if self.artefacts[ids[0]].stage not in unmade}
         for artefact in list(self.artefacts.values()):
             if artefact.stage in given:
@@ -37,7 +39,7 @@ class Grouping:
             inputs = {parent for artefact_id in ids for parent in self.artefacts[artefact_id].inputs.values()}
             after = {maker[parent] for parent in inputs if parent in maker} - {job}
             jobs[job] = Job(job, ids, sorted(after), *self._needs([self.artefacts[i] for i in ids], inputs))
-        publish = Job(f"publish/{keyed(study, None)}", [], [job for job in jobs if job.startswith("tables/")])
+        publish = Job(f"publish/{keyed(study, None)}", [], [maker[next(reversed(self.artefacts))]])
         track = Job(f"track/{keyed(study, None)}", [], [publish.id])
         jobs |= {publish.id: publish, track.id: track}
         return {job: jobs[job] for job in TopologicalSorter({j.id: j.after for j in jobs.values()}).static_order()}
@@ -46,7 +48,9 @@ class Grouping:
         """Memory in MB and time in minutes, to ask of a cluster. Generous: a retry doubles both."""
         read = [self.artefacts[parent] for parent in inputs]
         megabytes = sum(artefact.size for artefact in read) / 1e6
-        if made[0].stage in ("fits", "scores", "tables"):
+        if made[0].stage == "imports":
+            megabytes = sum(artefact.size for artefact in made) / 1e6
+        if made[0].stage in ("imports", "fits", "scores", "tables", "predictions"):
             return 2000 + math.ceil(3 * megabytes), 30 + math.ceil(len(made) * (0.2 + megabytes / 200))
         data = [artefact.settings for artefact in made + read if artefact.stage == "data"]
         images = sum(domain["images"] * (domain["image_size"] / 224) ** 2 for domain in data)

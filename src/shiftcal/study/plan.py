@@ -37,11 +37,13 @@ class Plan:
     artefacts: dict[str, Artefact]  # Each comes after its inputs.
     jobs: dict[str, Job]  # Likewise.
     code: dict[str, str]  # The fingerprint of each module, when the plan was made.
+    own_methods: list[str]  # The import paths of the user's calibrators.
     user_files: dict[str, str]
     scratch: str
 
     @property
-    def tables(self) -> Artefact:
+    def product(self) -> Artefact:
+        """What is published: the tables, or the predictions for a target with no labels."""
         return next(reversed(self.artefacts.values()))
 
     def save(self, path: Path) -> None:

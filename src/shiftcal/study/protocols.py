@@ -2,10 +2,11 @@
 
 import itertools
 import math
+from dataclasses import dataclass
 
 from shiftcal.errors import InputError, unknown
 from shiftcal.roles import Role
-from shiftcal.study.config import Combination, Protocol
+from shiftcal.study.config import Protocol
 
 MOST_COMBINATIONS = 1000  # DomainNet has 60.
 
@@ -21,59 +22,73 @@ SUPPLIES = {
 WITHHELD = {"generalization": Role.TARGET, "adaptation": Role.CALIBRATION}
 
 
-def expand(protocol: Protocol, domains: list[str]) -> list[Combination]:
+@dataclass(frozen=True)
+class Case:
+    """One combination of domains under one protocol."""
+
+    protocol: str
+    source: list[str]
+    calibration: list[str]
+    target: str
+    scored: bool  # Whether the target has labels.
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        return {"source": self.source, "calibration": self.calibration, "target": [self.target]}
+
+    def supply(self, role: Role) -> list[tuple[str, str]]:
+        """The (domain, part) pairs that play this role. None do, if the protocol withholds it."""
+        if role is WITHHELD[self.protocol] or (role is Role.ORACLE and not self.scored):
+            return []
+        if role is Role.TARGET and not self.scored:  # Nothing has to be kept back for scoring.
+            return [(self.target, "small"), (self.target, "large")]
+        group, part = SUPPLIES[role]
+        return [(domain, part) for domain in self.groups[group]]
+
+
+def expand(protocol: Protocol, labelled: dict[str, bool], trained_on: list[str] | None) -> list[Case]:
+    """If any domain has no labels, those domains are the targets. `trained_on` fixes the source."""
+    scored = all(labelled.values())
     if protocol.combinations:
         _check_count(len(protocol.combinations))
-        return [_checked(combination, protocol, domains) for combination in protocol.combinations]
-    _check_names(protocol.targets or [], domains)
-    targets = sorted(protocol.targets or domains)
-    calibrates = protocol.name == "generalization"
-    sources = protocol.sources or (1 if calibrates else len(domains) - 1)
-    if sources >= len(domains):
-        raise InputError(f"{sources} sources and a target need more than {len(domains)} domains. Lower sources.")
-    _check_count(len(targets) * math.comb(len(domains) - 1, sources))
-    return [
-        Combination(
-            source=list(source),
-            calibration=[other for other in domains if calibrates and other not in (target, *source)],
-            target=target,
-        )
-        for target in targets
-        for source in itertools.combinations([other for other in domains if other != target], sources)
-    ]
+        cases = [
+            Case(protocol.name, sorted(c.source), sorted(c.calibration), c.target, scored)
+            for c in protocol.combinations
+        ]
+    else:
+        possible = [d for d in labelled if (scored or not labelled[d]) and d not in (trained_on or [])]
+        targets, others = sorted(protocol.targets or possible), sum(labelled.values()) - scored
+        calibrates = protocol.name == "generalization"
+        count = protocol.sources or (1 if calibrates else others)
+        if count > others or not targets:
+            raise InputError(f"{len(labelled)} domains are too few for these sources and a target. Use fewer sources.")
+        _check_count(len(targets) * (1 if trained_on else math.comb(others, count)))
+        cases = []
+        for target in targets:
+            rest = [domain for domain in labelled if labelled[domain] and domain != target]
+            for source in [sorted(trained_on)] if trained_on else itertools.combinations(rest, count):
+                calibration = [domain for domain in rest if calibrates and domain not in source]
+                cases.append(Case(protocol.name, list(source), calibration, target, scored))
+    for case in cases:
+        _check(case, labelled, trained_on)
+    return cases
 
 
-def groups(combination: Combination) -> dict[str, list[str]]:
-    return {
-        "source": combination.source,
-        "calibration": combination.calibration,
-        "target": [combination.target],
-    }
-
-
-def supply(protocol: str, combination: Combination, role: Role) -> list[tuple[str, str]]:
-    """The (domain, part) pairs that play this role. None do, if the protocol withholds it."""
-    group, part = SUPPLIES[role]
-    return [] if role is WITHHELD[protocol] else [(domain, part) for domain in groups(combination)[group]]
-
-
-def _checked(combination: Combination, protocol: Protocol, domains: list[str]) -> Combination:
-    used = [domain for group in groups(combination).values() for domain in group]
-    _check_names(used, domains)
-    for domain in (domain for domain in used if used.count(domain) > 1):
-        raise InputError(f'"{domain}" has two parts in one combination. Give each domain one.')
-    if combination.calibration and protocol.name == "adaptation":
+def _check(case: Case, labelled: dict[str, bool], trained_on: list[str] | None) -> None:
+    used = [domain for group in case.groups.values() for domain in group]
+    for domain in used:
+        if domain not in labelled:
+            raise InputError(unknown("domain", domain, labelled))
+        if used.count(domain) > 1:
+            raise InputError(f'"{domain}" has two parts in one combination. Give each domain one.')
+        if not labelled[domain] and domain != case.target:
+            raise InputError(f'"{domain}" has no labels, so it can only be a target.')
+    if labelled[case.target] and not case.scored:
+        raise InputError("targets with labels and targets without need a study each. Choose with data.domains.")
+    if case.calibration and case.protocol == "adaptation":
         raise InputError("adaptation has no calibration domains. Remove them, or use generalization.")
-    return Combination(
-        source=sorted(combination.source),
-        calibration=sorted(combination.calibration),
-        target=combination.target,
-    )
-
-
-def _check_names(names: list[str], domains: list[str]) -> None:
-    for name in (name for name in names if name not in domains):
-        raise InputError(unknown("domain", name, domains))
+    if trained_on and case.source != sorted(trained_on):
+        raise InputError(f"the source must be data.trained_on, which is {trained_on}.")
 
 
 def _check_count(count: int) -> None:

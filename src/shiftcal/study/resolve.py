@@ -1,6 +1,9 @@
 """What planning must ask of the registries. They import torch, so the answers are cached."""
 
+import json
+import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from shiftcal.errors import InputError, unknown
@@ -13,6 +16,8 @@ from shiftcal.study.config import Misplaced, NamedMethod, Study, at
 
 def resolve(study: Study) -> dict[str, Any]:
     """The study's `methods` and `backbones` as plain data, and the fingerprint of all the `code` it runs."""
+    if any(":" in entry.method for entry in study.methods):
+        return json.loads(json.dumps(_ask(study)))  # Which of the user's files matter is known only once imported.
     sources = {str(path.relative_to(PACKAGE)): sha256(path) for path in PACKAGE.rglob("*.py")}
     question = study.model_dump(mode="json", include={"methods", "backbones", "evaluation"})
     cache = STATE / "cache" / f"methods-{digest([question, study.data.image_size, sources])[:16]}.json"
@@ -32,19 +37,25 @@ def _ask(study: Study) -> dict[str, Any]:
     modules = set().union(*STAGE_CODE.values())
 
     def describe(method: Method) -> dict[str, Any]:
-        modules.update(method.modules())
+        code = method.modules() | (_users_code(method.name) if ":" in method.name else set())
+        modules.update(code)
         settings = {name: value for name, value in method.settings.items() if name != "seed"}
-        described = {"name": method.name, "settings": settings, "modules": sorted(method.modules())}
+        described = {"name": method.name, "settings": settings, "modules": sorted(code)}
         described |= {"needs": sorted(method.needs), "optional": sorted(method.optional)}
         if not isinstance(method, Calibrator):
             return described | {"trains": True}
         base = method.builds_on()
-        return described | {"trains": False, "costly": method.costly, "base": base and describe(base)}
+        return described | {
+            "trains": False,
+            "costly": method.costly,
+            "uses_features": method.uses_features,
+            "base": base and describe(base),
+        }
 
     def create(entry: NamedMethod) -> dict[str, Any]:
         if "seed" in entry.settings:
             raise InputError("a method takes its seed from the study's seeds. Remove it from the settings.")
-        if entry.method not in {*CALIBRATORS, *OBJECTIVES}:
+        if CALIBRATORS.adopt(entry.method) not in {*CALIBRATORS, *OBJECTIVES}:
             raise InputError(unknown("method", entry.method, {*CALIBRATORS, *OBJECTIVES}))
         registry = OBJECTIVES if entry.method in OBJECTIVES else CALIBRATORS
         return describe(registry.create(entry.method, **entry.settings))
@@ -66,3 +77,16 @@ def _ask(study: Study) -> dict[str, Any]:
         "uncalibrated": create(NamedMethod(method="uncalibrated")),
         "code": {module: fingerprint(module) for module in sorted(modules)},
     }
+
+
+def _users_code(path: str) -> set[str]:
+    """The user declares no modules, so all count that could matter: their own that are loaded, and our library."""
+    package, here = path.partition(":")[0].partition(".")[0], Path.cwd()
+    library = [file for part in ("calibrators", "losses", "metrics") for file in (PACKAGE / part).glob("[!_]*.py")]
+    code = {f"shiftcal.{file.parent.name}.{file.stem}" for file in library}
+    for name, module in list(sys.modules.items()):
+        top, file = name.partition(".")[0], here / (getattr(module, "__dict__", {}).get("__file__") or "")
+        beside_study = file.is_relative_to(here / top) or file == here / f"{top}.py"
+        if file.suffix == ".py" and (top == package or beside_study) and top != "shiftcal":
+            code.add(name)
+    return code

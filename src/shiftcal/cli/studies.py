@@ -1,4 +1,4 @@
-"""The `shiftcal` command. Each command imports what it needs, so that --help is quick."""
+"""The commands that work on studies."""
 
 import os
 import shutil
@@ -9,23 +9,15 @@ from typing import Annotated
 import typer
 
 from shiftcal.errors import InputError
-from shiftcal.paths import PROJECT, default_study
-
-app = typer.Typer(
-    help="Confidence calibration under domain shift.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+from shiftcal.files import write_atomically
+from shiftcal.paths import PACKAGE, PROJECT, default_study
 
 
-@app.command()
 def run(
     context: typer.Context,
     study: Annotated[Path | None, typer.Argument(help="A study file. By default config/config.yaml, the demo.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Say what would run and why.")] = False,
-    data: Annotated[Path | None, typer.Option(help="The images' folder, in place of the study's.")] = None,
+    data: Annotated[Path | None, typer.Option(help="The data's folder or CSV file, in place of the study's.")] = None,
     scratch: Annotated[Path | None, typer.Option(help="Where decoded images and checkpoints go.")] = None,
     from_features: Annotated[bool, typer.Option("--from-features", help="Use cached features, and no images.")] = False,
     profile: Annotated[str, typer.Option(help="local, slurm, or the folder of a Snakemake profile.")] = "local",
@@ -56,27 +48,15 @@ def run(
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *map(str, options), *context.obj])
 
 
-@app.command()
-def methods() -> None:
-    """List every method, with the data it needs and its source."""
-    from rich.console import Console
-    from rich.table import Table
-
-    from shiftcal.calibrators import CALIBRATORS
-    from shiftcal.models.objectives import OBJECTIVES
-
-    console = Console(markup=False, width=None if sys.stdout.isatty() else 200)
-    for title, registry in (("Calibrators", CALIBRATORS), ("Training objectives, for studies", OBJECTIVES)):
-        table = Table("name", "needs (uses if present)", "source", title=title, title_justify="left", box=None)
-        table.columns[0].no_wrap = True
-        for name, method in registry.items():
-            needs = sorted(method.needs) + [f"({role})" for role in sorted(method.optional)]
-            features = "; features" if getattr(method, "uses_features", False) else ""
-            table.add_row(name, (", ".join(needs) or "nothing") + features, method.citation)
-        console.print(table, "")
+def init(folder: Annotated[Path, typer.Argument(help="Where the project goes.")] = Path()) -> None:
+    """Write a commented starter study."""
+    study = folder / "config" / "config.yaml"
+    if study.exists():
+        raise InputError(f"{study} exists, and was left as it is. Name another folder.")
+    write_atomically(study, (PACKAGE / "starter.yaml").read_bytes())
+    print(f"Wrote {study}. Point its data at your images, then try `shiftcal run --dry-run` in {folder.resolve()}.")
 
 
-@app.command()
 def prune(
     delete: Annotated[bool, typer.Option("--delete", help="Delete them, not just list them.")] = False,
 ) -> None:
@@ -96,13 +76,3 @@ def prune(
                 path.unlink()
     outcome = "deleted" if delete else "unused. Run `shiftcal prune --delete` to delete them"
     print(f"{len(sizes)} items, {decimal(sum(sizes.values()))}, {outcome}." if sizes else "Nothing to prune.")
-
-
-def main() -> None:
-    arguments = sys.argv[1:]
-    cut = arguments.index("--") if "--" in arguments else len(arguments)
-    try:
-        app(arguments[:cut], obj=arguments[cut + 1 :])
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)

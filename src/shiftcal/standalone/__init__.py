@@ -1,0 +1,1 @@
+"""The library on the user's own files of outputs, with no study."""
