@@ -1,8 +1,8 @@
 # CaliGen's protocol on PACS, sized for two CPU cores. PACS is by Li, Yang, Song and Hospedales (2017).
 #   shiftcal run config/studies/pacs-generalization-cpu.yaml --data FOLDER
 notes: >-
-  Reduced settings: ResNet-18 at 112 px, fine-tuned for 4 epochs, one seed. CaliGen has the paper's settings.
-  The CaliGen paper did not use PACS.
+  Reduced settings: ResNet-18 at 112 px, fine-tuned for 4 epochs, one seed. CaliGen has the paper's settings,
+  but its search for ρ stops at 300 epochs, not 600. The CaliGen paper did not use PACS.
 
 data:
   folder: data/pacs
@@ -21,4 +21,9 @@ backbones:
     schedule: cosine
     flip: true
 
-methods: [uncalibrated, ts_source, ts, caligen, ts_oracle]
+methods:
+  - uncalibrated
+  - ts_source
+  - ts
+  - {method: caligen, settings: {search_epochs: 300}}
+  - ts_oracle

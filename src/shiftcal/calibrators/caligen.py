@@ -1,6 +1,6 @@
 """CaliGen: a new head on frozen features, trained toward the labels and toward calibrated probabilities."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Literal
 
 import torch
@@ -43,6 +43,7 @@ class CaliGenSettings(Calibrator):
     learning_rate: PositiveFloat = 1e-4
     batch_size: PositiveInt = 64
     max_epochs: PositiveInt = 600
+    search_epochs: PositiveInt | None = None  # A lower cap for the search for ρ, which is most of the cost.
     patience: PositiveInt = 40
     precision: Precision = "auto"
 
@@ -72,7 +73,7 @@ class CaliGen(CaliGenSettings):
         generator = torch.Generator().manual_seed(self.seed)
         final_folds = stratified_folds(pooled.labels, VALIDATION_FOLDS, generator)
 
-        def train(rhos: tuple[float, ...], folds: list[Tensor], held: int) -> Trained:
+        def train(recipe: Recipe, rhos: tuple[float, ...], folds: list[Tensor], held: int) -> Trained:
             split = torch.cat(folds[:held] + folds[held + 1 :]), folds[held]
             loss = self._loss(torch.tensor(rhos, device=soft.device), labels, soft)
             return train_heads(recipe, loss, len(rhos), pooled.num_classes, features, labels, split, self.seed)
@@ -83,7 +84,9 @@ class CaliGen(CaliGenSettings):
             folds, trials = stratified_folds(pooled.labels, self.folds, generator), []
             for held in range(self.folds):
                 log.debug("choosing ρ, fold %d of %d", held + 1, self.folds)
-                trial = train(candidates, folds, held)
+                trial = train(
+                    replace(recipe, max_epochs=self.search_epochs or self.max_epochs), candidates, folds, held
+                )
                 trials.append((trial.errors, trial.reached_cap))
             errors = torch.stack([errors for errors, _ in trials]).mean(dim=0)
             self.rho_ = candidates[int(errors.argmin())]
@@ -91,7 +94,7 @@ class CaliGen(CaliGenSettings):
             for rho, error in zip(candidates, errors.tolist(), strict=True):
                 self.diagnostics_[f"cv_error_at_rho_{rho:g}"] = error
 
-        head = train((self.rho_,), final_folds, 0)
+        head = train(recipe, (self.rho_,), final_folds, 0)
         self.layers_ = head.layers
         self.diagnostics_ |= {
             "rho": self.rho_,
