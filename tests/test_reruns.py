@@ -36,8 +36,8 @@ def test_touching_moving_and_commenting_rerun_nothing(project):
 
 def test_a_setting_reruns_its_method_and_changing_it_back_reruns_nothing(project):
     before = project.scores
-    project.study(methods=[*METHODS[:2], {"method": "utdc", "settings": {"bins": 2}}, METHODS[3]])
-    assert "setting bins changed" in project.call("shiftcal", "run", "--dry-run")
+    project.study(methods=[*METHODS[:2], {"method": "utdc", "settings": {"bounds": [3, 4]}}, METHODS[3]])
+    assert "setting bounds changed" in project.call("shiftcal", "run", "--dry-run")
     assert project.scores == before
     assert project.run() == fits("utdc") | scores("utdc") | TABLES
     assert project.scores != before
@@ -50,7 +50,7 @@ def test_a_setting_reruns_its_method_and_changing_it_back_reruns_nothing(project
     assert project.scores == before
 
     assert "3 items" in project.call("shiftcal", "prune", "--delete")
-    assert project.manifest("fits/utdc-lenet5-a-s0")["settings"]["settings"]["bins"] == 15
+    assert project.manifest("fits/utdc-lenet5-a-s0")["settings"]["settings"]["bounds"] == [0.05, 200]
     assert project.run() == set()
 
 
