@@ -22,7 +22,7 @@ from shiftcal.models.objectives import OBJECTIVES
 from shiftcal.paths import STORE
 from shiftcal.report import tracking
 
-QUICK = {"epochs": 2, "max_epochs": 2, "max_iterations": 3, "hidden": [8]}
+QUICK = {"epochs": 2, "max_epochs": 2, "max_iterations": 3, "hidden": [8], "warmup_steps": 2}
 BOTH = [
     {"name": "generalization", "combinations": {"source": "a", "calibration": "b", "target": "c"}},
     {"name": "adaptation", "combinations": {"source": "a", "target": "c"}},

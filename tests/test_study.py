@@ -125,6 +125,7 @@ def backbone(**changes):
         ({"methods": {"method": "ts", "roles": {"source": None}}}, "is left with no data"),
         ({"methods": ["utdc", {"method": "utdc", "settings": {"bins": 3}}]}, "Give each its own label"),
         ({"methods": "no_such_module:Thing"}, 'cannot import "no_such_module:Thing"'),
+        ({"methods": "ecl_end_to_end"}, "methods[0]: its warm-up would take all 12 steps"),
         ({"evaluation": {"metrics": "ECE"}}, 'Did you mean "ece"?'),
         ({"tables": {"name": "t", "metric": "nll"}}, 'tables[0]: unknown metric "nll"'),
         ({"tables": {"name": "t", "metric": "ece", "where": {"label": "utcd"}}}, 'Did you mean "utdc"?'),

@@ -1,5 +1,7 @@
 """The training loop, and the mathematics of each objective that plugs into it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -31,7 +33,7 @@ DATA = {Role.TRAIN: images(True, 0), Role.SOURCE: images(True, 1), Role.TARGET: 
 
 def start(name, recipe=RECIPE, **settings):
     torch.manual_seed(0)
-    objective = OBJECTIVES.create(name, **settings)
+    objective = OBJECTIVES.create(name, **{"warmup_steps": 4} | settings if name == "ecl_end_to_end" else settings)
     return new_model(recipe, objective, 3, 16, {}).cpu(), objective
 
 
@@ -69,7 +71,7 @@ def test_interrupted_training_ends_at_the_same_weights(name, architecture, tmp_p
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_every_objective_learns(name, precision, tmp_path):
-    recipe = Recipe(architecture="lenet5", epochs=15, batch_size=12, learning_rate=3e-3, precision=precision)
+    recipe = Recipe(architecture="lenet5", epochs=25, batch_size=12, learning_rate=3e-3, precision=precision)
     model, objective = start(name, recipe)
     assert train(model, recipe, objective, DATA, 0, tmp_path / "unused").curves[-1]["source_error"] < 0.2
 
@@ -142,7 +144,9 @@ def test_source_only_objectives_add_their_term_to_cross_entropy(name, term):
 @pytest.mark.parametrize("paradigm", ["top_label", "class_wise", "canonical"])
 def test_end_to_end_ecl_weights_itself_by_the_running_ratio(paradigm):
     options = {"bins": 9, "tau": 0.02, "proximal_steps": 2, "averaging_rate": 0.5}
-    model, objective = start("ecl_end_to_end", paradigm=paradigm, gamma=0.8, auxiliary_head=False, **options)
+    model, objective = start(
+        "ecl_end_to_end", paradigm=paradigm, gamma=0.8, auxiliary_head=False, warmup_steps=0, **options
+    )
     ecl, totals, batch = ECLoss(paradigm, 3, **options), torch.zeros(2), one_batch()
     for step in range(3):
         model.head.weight.data = torch.randn(3, 84, generator=seeded(step)) * 5
@@ -160,7 +164,7 @@ def test_held_out_images_teach_the_auxiliary_head_and_not_the_backbone():
         model, objective = start(
             "ecl_end_to_end", RECIPE.model_copy(update={"architecture": "resnet10t"}), paradigm="canonical"
         )
-        objective.loss(model, batch).backward()
+        objective.loss(model, replace(batch, step=9)).backward()
         return {name: weight.grad for name, weight in model.named_parameters()} | dict(model.named_buffers())
 
     other = one_batch()

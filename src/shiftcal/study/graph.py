@@ -1,9 +1,11 @@
 """The artefacts of a study, with their keys."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from shiftcal.errors import InputError
 from shiftcal.roles import Role
 from shiftcal.store.keys import STAGE_CODE, Artefact, keyed
 from shiftcal.study.config import Study
@@ -69,6 +71,10 @@ class Graph:
     def backbone(self, index: int, objective: dict[str, Any], seed: int, roles: Supplied) -> Model:
         spec, facts = self.study.backbones[index], self.resolved["backbones"][index]
         size, weights = self.study.data.image_size, 4 * facts["weights"]
+        images = (1 - self.study.split.small) * sum(self.inventory.domains[d].images for d, _ in roles[Role.TRAIN])
+        steps = spec.epochs * math.ceil(images / spec.batch_size)
+        if objective["settings"].get("warmup_steps", -1) >= steps:
+            raise InputError(f"its warm-up would take all {steps} steps. Lower warmup_steps, or train for longer.")
         inputs = {name: id_ for parts in roles.values() for d, _ in parts for name, id_ in self.domain(d).items()}
         if spec.pretrained or spec.checkpoint:
             wanted = {"architecture": spec.architecture, "image_size": size}

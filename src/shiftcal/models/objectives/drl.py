@@ -49,7 +49,7 @@ class DRL(Objective):
 
     rho: NonNegativeFloat = 0.001
     domain_every: PositiveInt = 5
-    largest_ratio: Annotated[float, Field(gt=1)] = 100.0  # Domains that do not overlap would overflow r.
+    largest_ratio: Annotated[float, Field(gt=1)] = 10.0  # Domains that do not overlap would overflow r.
 
     def build(self, new_network: Callable[..., Network]) -> nn.Module:
         return RobustClassifier(new_network(), new_network(2), self.rho, self.largest_ratio)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, NonNegativeInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
@@ -28,6 +28,8 @@ class EndToEndECL(ECLSettings, Objective):
 
     paradigm: Paradigm = "top_label"
     gamma: NonNegativeFloat = 1.0
+    # An untrained auxiliary head makes ECL tiny and λ huge, and the network then never learns.
+    warmup_steps: NonNegativeInt = 100
 
     def build(self, new_network: Callable[..., Network]) -> nn.Module:
         model = new_network()
@@ -51,10 +53,10 @@ class EndToEndECL(ECLSettings, Objective):
         else:
             auxiliary, posterior = logits.new_zeros(()), own_posterior(self.paradigm, logits)
 
-        fit, ecl = (
-            cross_entropy(source_logits, labels),
-            model.ecl(source_logits, target_logits, *posterior.chunk(2)),
-        )
+        fit = cross_entropy(source_logits, labels)
+        if batch.step < self.warmup_steps:
+            return fit + auxiliary
+        ecl = model.ecl(source_logits, target_logits, *posterior.chunk(2))
         model.loss_totals += torch.stack([fit, ecl]).detach()
         weight = (model.loss_totals[0] / model.loss_totals[1].clamp(min=1e-12)) ** self.gamma
         return fit + weight.float() * ecl + auxiliary

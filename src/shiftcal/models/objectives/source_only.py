@@ -38,7 +38,7 @@ class SoftECE(Objective):
     citation = "Karandikar et al. 2021"
     code = LOSSES
 
-    weight: NonNegativeFloat = 1.0
+    weight: NonNegativeFloat = 0.1
     bins: PositiveInt = 15
     tau: PositiveFloat = 0.01
 
@@ -54,7 +54,7 @@ class DECE(Objective):
     citation = "Bohdal et al. 2023"
     code = LOSSES
 
-    weight: NonNegativeFloat = 1.0
+    weight: NonNegativeFloat = 0.1
     bins: PositiveInt = 15
     rank_scale: PositiveFloat = 100.0
     tau: PositiveFloat = 0.01
