@@ -1,8 +1,9 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 READY := .venv/.ready
+COMPILE := uv pip compile pyproject.toml --quiet --universal --no-header --no-annotate --python-version 3.11
 
-.PHONY: demo test test-slow lint ui setup lock
+.PHONY: demo test test-slow lint bench ui setup lock
 
 demo: $(READY)
 	$(BIN)/shiftcal run
@@ -17,6 +18,10 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/pip install --quiet --no-deps -r benchmarks/requirements.lock
+	$(BIN)/python benchmarks/run.py
 
 ui: $(READY)
 	$(BIN)/mlflow ui
@@ -34,4 +39,5 @@ $(READY): requirements.lock pyproject.toml
 
 # Needs uv.
 lock:
-	uv pip compile --universal --no-header --no-annotate --python-version 3.11 --extra dev pyproject.toml -o requirements.lock
+	$(COMPILE) --extra dev -o requirements.lock
+	$(COMPILE) --extra bench -c requirements.lock -o benchmarks/requirements.lock

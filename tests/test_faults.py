@@ -19,7 +19,8 @@ LONG = STUDY["backbones"] | {"epochs": 300}
 def kill(process):
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+    process.wait()
+    process.stdout.close()
 
 
 @pytest.fixture(scope="module")

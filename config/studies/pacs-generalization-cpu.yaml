@@ -2,7 +2,7 @@
 #   shiftcal run config/studies/pacs-generalization-cpu.yaml --data FOLDER
 notes: >-
   Reduced settings: ResNet-18 at 112 px, fine-tuned for 4 epochs, one seed. CaliGen has the paper's settings,
-  but its search for ρ stops at 300 epochs, not 600. The CaliGen paper did not use PACS.
+  but its search for ρ stops at 200 epochs, not 600. The CaliGen paper did not use PACS.
 
 data:
   folder: data/pacs
@@ -25,5 +25,5 @@ methods:
   - uncalibrated
   - ts_source
   - ts
-  - {method: caligen, settings: {search_epochs: 300}}
+  - {method: caligen, settings: {search_epochs: 200}}
   - ts_oracle

@@ -60,6 +60,9 @@ class Outputs:
         labelled = "labelled" if self.has_labels else "unlabelled"
         return f"<Outputs: {len(self)} samples, {self.num_classes} classes, {features} features, {labelled}>"
 
+    def clone(self) -> "Outputs":
+        return unchecked(*(None if part is None else part.clone() for part in self._parts()))
+
     def without_labels(self) -> "Outputs":
         return unchecked(self.logits, self._features, None)
 

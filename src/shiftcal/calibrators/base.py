@@ -85,11 +85,14 @@ class Calibrator(Method):
             raise InputError(f'"{self.name}" needs outputs of one model, but {found}.')
         for name in self.state:
             delattr(self, name)
+        if not type(self).__module__.startswith("shiftcal."):  # The tests hold our own to leaving their data as it is.
+            domains = {role: [outputs.clone() for outputs in sets] for role, sets in domains.items()}
         self.diagnostics_: dict[str, float] = {}
         if (first := self.builds_on()) is not None:
             self.base_: Calibrator = base or first.fit(**roles)
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
             self.learn(FitData(domains))
+        self.diagnostics_ = {name: v if isinstance(v, int) else float(v) for name, v in self.diagnostics_.items()}
         self.shape_ = list(next(iter(shapes), ()))
         return self
 
@@ -106,7 +109,7 @@ class Calibrator(Method):
             inputs, probs = batch.without_labels(), torch.empty_like(batch.logits)
             for start in range(0, len(batch), CHUNK):
                 rows = slice(start, start + CHUNK)
-                probs[rows] = self.calibrated_logits(inputs[rows]).softmax(dim=1)
+                probs[rows] = self.calibrated_logits(inputs[rows].clone()).softmax(dim=1)
         return probs
 
     @property

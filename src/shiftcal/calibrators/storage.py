@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -20,14 +21,28 @@ FORMAT = 1
 def write(path: str | PathLike[str], fitted: Method) -> None:
     tensors: dict[str, Tensor] = {}
 
-    def encode(value: Any) -> Any:
+    def encode(value: Any, where: str) -> Any:
         if isinstance(value, Tensor):
             name = str(len(tensors))
             tensors[name] = value.detach().cpu().contiguous().clone()
             return {"$tensor": name}
-        return {"$method": value.name, "settings": value.settings, "state": value.state}
+        if isinstance(value, Method):
+            state = {name: encode(item, name) for name, item in vars(value).items() if name.endswith("_")}
+            return {"$method": value.name, "settings": value.settings, "state": state}
+        if isinstance(value, list | tuple):
+            return [encode(item, where) for item in value]
+        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            return {key: encode(item, where) for key, item in value.items()}
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        raise InputError(
+            f"{where} cannot be saved: it holds a {type(value).__name__}. "
+            "Use tensors, numbers, text, and lists of those or dicts of them with text keys."
+        )
 
-    tree = json.dumps(fitted, default=encode)
+    tree = json.dumps(encode(fitted, fitted.name))
     write_atomically(Path(path), save(tensors, {"shiftcal": json.dumps({"format": FORMAT, "tree": tree})}))
 
 

@@ -27,7 +27,7 @@ def preview(survey: Survey) -> str:
         for artefact in survey.pending(job):
             reasons[rule, artefact.settings.get("method", ""), survey.why(artefact.id)] += 1
             store += artefact.size
-            if rule == "decode":
+            if rule == "decode" and artefact.stage == "data":
                 scratch += 3 * artefact.settings["images"] * artefact.settings["image_size"] ** 2
             scratch += 4 * artefact.size * (rule == "train")  # A checkpoint holds the optimiser too.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shiftcal.calibrators.base import calibrator, load
+from shiftcal.errors import InputError
 from shiftcal.files import write_json
 from shiftcal.outputs import Outputs
 from shiftcal.roles import Role
@@ -15,18 +16,27 @@ FILE = "calibrator.safetensors"
 
 
 def make(task: Task) -> None:
-    def folder(role: str, domain: str, part: str) -> Path:
-        mixed = role == Role.MIXED_TARGET
-        return task.inputs[f"mixtures/{domain}/{part}"] if mixed else task.inputs[f"features/{domain}"] / part
-
-    roles = {
-        role: [read_outputs(folder(role, *part), labelled=role != Role.TARGET) for part in parts]
-        for role, parts in task.settings["roles"].items()
-    }
+    sources = task.settings["trained_on"]
+    trained = [np.load(task.inputs[f"features/{domain}"] / "large" / "identities.npy") for domain in sources]
+    roles: dict[str, list[Outputs]] = {role: [] for role in task.settings["roles"]}
+    left_out = 0
+    for role, parts in task.settings["roles"].items():
+        for domain, part in parts:
+            mixed = role == Role.MIXED_TARGET
+            folder = task.inputs[f"mixtures/{domain}/{part}"] if mixed else task.inputs[f"features/{domain}"] / part
+            outputs = read_outputs(folder, labelled=role != Role.TARGET)
+            if part == "small" and outputs.has_labels and not mixed:
+                # Held-out data must be unseen, but another domain's copy of an image may have been trained on.
+                unseen = ~np.isin(np.load(folder / "identities.npy"), np.concatenate(trained))
+                if not unseen.any():
+                    raise InputError(f'every held-out image of "{domain}" was trained on. Remove the copies.')
+                left_out += int((~unseen).sum())
+                outputs = outputs if unseen.all() else outputs[unseen]
+            roles[role].append(outputs)
     base = load(task.inputs["base"] / FILE) if "base" in task.inputs else None
     fitted = calibrator(task.settings["method"], **task.settings["settings"]).fit(base, **roles)
     fitted.save(task.out / FILE)
-    write_json(task.out / "diagnostics.json", fitted.diagnostics_)
+    write_json(task.out / "diagnostics.json", fitted.diagnostics_ | ({"copies_left_out": left_out} if left_out else {}))
 
 
 @cache

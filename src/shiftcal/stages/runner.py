@@ -24,7 +24,7 @@ from shiftcal.store.keys import Artefact, digest, fingerprint
 from shiftcal.study.plan import Job, Plan
 
 # A method that fails must not stop the others, so their jobs succeed, and the tables refuse to be made.
-ONE_METHOD = {"fit", "fit_costly", "evaluate"}
+ONE_METHOD = {"mixtures", "fits", "scores"}
 PACKAGES = ("numpy", "torch", "torchvision", "timm", "sklearn", "scipy", "PIL", "pandas")
 SERVICES = {"publish": "shiftcal.report.publishing", "track": "shiftcal.report.tracking"}
 
@@ -37,13 +37,14 @@ def run_job(job_id: str) -> int:
     _start_logging(job, f"{rule} {name.rpartition('-')[0]}")
     started = time.monotonic()
     artefacts = [plan.artefacts[artefact_id] for artefact_id in job.artefacts]
+    stages = [artefact.stage for artefact in artefacts] or [rule]
     if rule in SERVICES:
         done = [_attempt(job, job.id, partial(import_module(SERVICES[rule]).run, plan))]
     elif _attempt(job, job.id, partial(_load_code, plan, artefacts)):
         done = [_attempt(job, artefact.id, partial(_make, plan, artefact)) for artefact in artefacts]
     else:
         return 1
-    if not all(done) and rule not in ONE_METHOD:
+    if not all(ok or stage in ONE_METHOD for ok, stage in zip(done, stages, strict=True)):
         return 1
     job.receipt.parent.mkdir(parents=True, exist_ok=True)
     job.receipt.touch()

@@ -5,7 +5,7 @@ import re
 from shiftcal.errors import InputError
 
 
-def common_classes(by_domain: dict[str, set[str]], listed: list[str] | None) -> list[str]:
+def common_classes(by_domain: dict[str, set[str]], listed: list[str] | None, numeric: bool) -> list[str]:
     """The study's own list, or all that were found. A domain may lack some, if that cannot be a spelling."""
     if listed:
         for domain, classes in by_domain.items():
@@ -28,4 +28,6 @@ def common_classes(by_domain: dict[str, set[str]], listed: list[str] | None) -> 
                 f'"{domain}" has {extra} where "{fullest}" has {sorted(by_domain[fullest] - classes)}. '
                 "If these are the same classes, rename them. If not, list every class under data.classes."
             )
-    return sorted(by_domain[fullest])
+    # A table's numbers are a model's column numbers. Folders sort as text, as they do in torchvision.
+    found = sorted(by_domain[fullest])
+    return sorted(found, key=int) if numeric and all(map(str.isdecimal, found)) else found

@@ -1,5 +1,6 @@
 """The study file: its keys, their defaults, and errors that say where a mistake is."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,10 @@ def _distinct(values: list) -> list:
     return values
 
 
+def _tidy_path(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").rstrip("/")
+
+
 # A list without repeats. A single value stands for a list of one.
 Many = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
 Some = Annotated[Many[T], Field(min_length=1)]
@@ -72,7 +77,7 @@ class Data(Section):
     builtin: Literal["pip-digits"] | None = None
     domains: Some[str] | None = None
     classes: Some[str] | None = None
-    exclude: Many[str] = []
+    exclude: Many[Annotated[str, AfterValidator(_tidy_path)]] = []
     image_size: Annotated[int, Field(ge=8, le=1024)] = 224
 
     @model_validator(mode="after")

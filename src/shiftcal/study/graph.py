@@ -24,6 +24,7 @@ class Model:
     label: str
     seed: int
     width: int
+    sources: list[str]
     objective: str = ""
     modules: list[str] = field(default_factory=list)
 
@@ -57,7 +58,7 @@ class Graph:
                 "classes": self.inventory.classes,
                 "image_size": data.image_size,
                 "images": found.images,
-                "exclude": sorted(name for name in data.exclude if data.csv or name.startswith(f"{domain}/")),
+                "exclude": found.excluded,
             }
             size = found.images * (16 + (3 * data.image_size**2 if data.builtin else 140))
             images = self.add("data", domain, settings, {}, size)
@@ -85,14 +86,18 @@ class Graph:
             self.grouping.add("fetch", spec.architecture, inputs["weights"])
         settings = {"recipe": spec.recipe, "objective": objective["name"], "settings": objective["settings"]}
         settings |= {"seed": seed, "roles": roles, "classes": self.classes, "image_size": size}
-        sources = "+".join(domain for domain, _ in roles[Role.TRAIN])
-        name = f"{spec.architecture}-{objective['name']}-{sources}-s{seed}".replace("-cross_entropy", "")
+        sources = [domain for domain, _ in roles[Role.TRAIN]]
+        name = f"{spec.architecture}-{objective['name']}-{'+'.join(sources)}-s{seed}".replace("-cross_entropy", "")
         backbone = self.add("backbones", name, settings, inputs, weights, objective["modules"])
         self.grouping.add("train", name, backbone, backbone)
-        return Model(backbone, name, spec.name, seed, facts["features"], objective["name"], objective["modules"])
+        return Model(
+            backbone, name, spec.name, seed, facts["features"], sources, objective["name"], objective["modules"]
+        )
 
     def users_model(self, seed: int) -> Model:
-        return Model("cached", f"cached-s{seed}", "cached", seed, self.inventory.width)
+        return Model(
+            "cached", f"cached-s{seed}", "cached", seed, self.inventory.width, sorted(self.study.data.trained_on or [])
+        )
 
     def outputs(self, model: Model, domain: str, mixed_part: str | None = None) -> str:
         """The model's features of a domain, or its logits of blends of one part of it."""
@@ -112,7 +117,8 @@ class Graph:
         return self.memo[key]
 
     def fit(self, model: Model, method: dict[str, Any], roles: Supplied, own_job: bool | None) -> str:
-        inputs = {}
+        trained_on = model.sources if roles else []
+        inputs = {f"features/{domain}": self.outputs(model, domain) for domain in trained_on}
         for role, parts in roles.items():
             for domain, part in parts:
                 if role is Role.MIXED_TARGET:
@@ -122,7 +128,7 @@ class Graph:
         if method["base"]:
             inputs["base"] = self.fit(model, method["base"], roles, own_job)
         settings = {"method": method["name"], "settings": method["settings"] | {"seed": model.seed}}
-        settings |= {"roles": roles, "backbone": model.id}
+        settings |= {"roles": roles, "backbone": model.id, "trained_on": trained_on}
         has_head = method["costly"] or method["base"]
         size = 4 * model.width * (700 if has_head else self.classes) * method["uses_features"]
         name = f"{method['name']}-{model.name}"

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from shiftcal.datasets import builtin
 from shiftcal.datasets.folder import entries
@@ -22,6 +22,7 @@ class Domain:
     images: int
     checksum: str = ""  # Of its files' names, classes and contents.
     labelled: bool = True
+    excluded: list[str] = field(default_factory=list)  # The entries of data.exclude that lie in it.
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ def take_inventory(study: Study) -> Inventory:
         if backbone.checkpoint:
             if not backbone.checkpoint.is_file():
                 raise Misplaced(f"backbones[{index}].checkpoint", f"there is no file {backbone.checkpoint}.")
+            names = inventory.classes
+            if not study.data.classes and all(map(str.isdecimal, names)) and names != sorted(names, key=int):
+                problem = (
+                    "its classes may run 0, 1, 2 … or, as text, 0, 1, 10 …. List them in order under data.classes."
+                )
+                raise Misplaced(f"backbones[{index}].checkpoint", problem)
             with remembered(str(backbone.checkpoint)) as checksum:
                 inventory.checkpoints[backbone.name] = checksum(backbone.checkpoint)
     return inventory
@@ -119,13 +126,12 @@ def _of_images(data: Data, root: Path) -> Inventory:
         found = [domain for domain in list_domains(root) if domain not in data.exclude]
     chosen = _chosen(data, found)
     with at("data"):
-        if data.exclude:
-            names = {name for domain in list_domains(root) for name in list_images(root, domain, ())}
-            for name in (name for name in data.exclude if name not in names and not (root / name).exists()):
-                raise InputError(f'exclude lists "{name}", which is not in {root}. Correct it or remove it.')
-        listings = {domain: list_images(root, domain, data.exclude) for domain in chosen}
+        excluded = {domain: _excluded_in(root, domain, data.exclude) for domain in list_domains(root)}
+        for name in set(data.exclude).difference(*excluded.values()):
+            raise InputError(f'exclude lists "{name}", which is not in {root}. Write <domain>/<class>/<file>.')
+        listings = {domain: list_images(root, domain, excluded[domain]) for domain in chosen}
         labels = {domain: _classes_in(root, domain, listing) for domain, listing in listings.items()}
-        classes = common_classes(labels, data.classes)
+        classes = common_classes(labels, data.classes, numeric=bool(data.csv))
         if len(classes) < 2:
             raise InputError(
                 f"a study needs at least 2 classes, but {root} has {classes or 'none'}. "
@@ -139,7 +145,9 @@ def _of_images(data: Data, root: Path) -> Inventory:
     for domain, listing in listings.items():
         with remembered(str(root / domain)) as checksum:
             checksums = {name: checksum(path) for name, (path, _) in listing.items()}
-        domains[domain] = Domain(len(listing), domain_checksum(listing, checksums), bool(labels[domain]))
+        domains[domain] = Domain(
+            len(listing), domain_checksum(listing, checksums), bool(labels[domain]), excluded[domain]
+        )
     return Inventory(classes, domains)
 
 
@@ -153,6 +161,14 @@ def _chosen(data: Data, found: list[str] | dict) -> list[str]:
             f"a study needs at least 2 domains, but has {domains}. The layout is <folder>/<domain>/<class>/<image>.",
         )
     return domains
+
+
+def _excluded_in(root: Path, domain: str, exclude: list[str]) -> list[str]:
+    if not exclude:
+        return []
+    names = set(list_images(root, domain, ()))
+    folders = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]} if root.is_dir() else set()
+    return sorted({domain, *names, *folders}.intersection(exclude))
 
 
 def _classes_in(root: Path, domain: str, listing: Listing) -> set[str]:
