@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from toys import domain, roles
 
 from shiftcal import InputError, Outputs, calibrator, load
-from shiftcal.calibrators import CALIBRATORS
+from shiftcal.calibrators import CALIBRATORS, Calibrator
 from shiftcal.calibrators.base import FitData
 from shiftcal.roles import Role
 
@@ -30,6 +30,10 @@ def changed(data, change):
         return Outputs(logits, features, labels if o.has_labels else None)
 
     return {role: [one(o) for o in sets] if isinstance(sets, list) else one(sets) for role, sets in data.items()}
+
+
+def tensors_of(data):
+    return {role: vars(Outputs.concat(sets) if isinstance(sets, list) else sets) for role, sets in data.items()}
 
 
 def assert_valid(fitted, test):
@@ -51,6 +55,7 @@ def test_contract(name, tmp_path):
     data, test = roles(), domain(300, shift=0.5, seed=9).without_labels()
     fitted = quick(name, seed=3).fit(**data)
     probs = assert_valid(fitted, test)
+    assert_close(tensors_of(data), tensors_of(roles()), rtol=0, atol=0)  # A study shares them between methods.
     assert fitted.citation
     json.dumps(fitted.diagnostics_)
 
@@ -152,6 +157,26 @@ def test_numpy_and_torch_inputs_agree():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake()
+
+
+def test_a_users_method_cannot_change_its_data_or_save_what_would_not_load_the_same(tmp_path):
+    class Careless(Calibrator):
+        name, needs = "careless", frozenset({Role.SOURCE})
+
+        def learn(self, data):
+            self.scale_ = np.float32(data[Role.SOURCE].logits.zero_().sum() + 2)
+
+        def calibrated_logits(self, batch):
+            return batch.logits.div_(self.scale_)
+
+    data = domain()
+    fitted = Careless().fit(source=data)
+    fitted.predict_proba(data)
+    assert torch.equal(data.logits, domain().logits)
+    fitted.save(tmp_path / "fine")
+    fitted.by_class_ = {0: 1.0}
+    with pytest.raises(InputError, match="by_class_ cannot be saved"):
+        fitted.save(tmp_path / "not")
 
 
 def test_load_refuses_pickles_and_newer_formats(tmp_path):

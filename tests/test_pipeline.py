@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from projects import STUDY, run_here, write_images
+from projects import STUDY, run_here, write_images, write_study
 from safetensors.numpy import load_file
 from toys import domain
 
-from shiftcal import InputError, Outputs, load, metrics
+from shiftcal import InputError, Outputs, calibrator, load, metrics
 from shiftcal.calibrators import CALIBRATORS
 from shiftcal.files import read_json
 from shiftcal.metrics import METRICS
@@ -105,6 +105,25 @@ def test_copies_of_source_images_are_left_out_of_the_target_and_small_targets_ar
     assert "16 images" in page
 
 
+def test_held_out_copies_of_training_images_are_left_out_of_fits(images):
+    for number in range(10):
+        shutil.copy(images / f"a/cat/{number}.png", images / f"b/cat/{number + 10}.png")
+    plan = run_here(protocol=BOTH[0], methods="ts", split={"small": 0.5})
+    a, b = (folder(plan, "features", f"lenet5-a-s0-on-{name}") for name in "ab")
+    seen = np.isin(np.load(b / "small/identities.npy"), np.load(a / "large/identities.npy"))
+    source, other = (Outputs(np.load(f / "small/logits.npy"), None, np.load(f / "small/labels.npy")) for f in (a, b))
+    diagnostics = read_json(folder(plan, "fits") / "diagnostics.json")
+    assert diagnostics["copies_left_out"] == seen.sum() > 0
+    assert diagnostics["temperature"] == calibrator("ts").fit(source=source, calibration=other[~seen]).temperature_
+
+
+def test_pseudocal_with_nothing_to_blend_stops_no_other_method(images):
+    with pytest.raises(AssertionError, match="tables/"):
+        run_here(methods=["ts", "pseudocal"], backbones={"architecture": "lenet5", "epochs": 1, "learning_rate": 1e-9})
+    assert "PseudoCal found no two" in next(Path("results/logs/features").iterdir()).read_text()
+    assert [path.name.partition("-")[0] for path in STORE.glob("scores/*")] == ["ts"]
+
+
 def test_litter_excluded_files_and_a_csv_listing_give_the_same_scores(images):
     run_here()
     clean = read_scores()
@@ -155,12 +174,13 @@ def test_a_target_without_labels_gets_calibrators_and_predictions(images, shiftc
     assert len(list(tracking._runs(plan))) == 3
 
 
-def test_cached_outputs_stand_in_for_images(workspace):
+def test_cached_outputs_stand_in_for_images(workspace, shiftcal):
     Path("outputs").mkdir()
     for seed, name in enumerate(["home", "near", "far"]):
         made = domain(300, shift=seed / 2, seed=seed, sharpness=4)
         np.savez(f"outputs/{name}.npz", logits=made.logits, features=made.features, labels=made.labels)
     study = {"data": {"features": "outputs", "trained_on": "home"}, "backbones": None, "protocol": "generalization"}
+    assert "2 combinations" in shiftcal("run", "-n", write_study(Path("study.yaml"), **study, methods="ts"))
     run_here(**study, methods=["uncalibrated", "cluster_nn"], evaluation={})
     ece = read_scores().query("metric == 'ece'").pivot(index="target", columns="method", values="full")
     assert list(ece.index) == ["far", "near"]

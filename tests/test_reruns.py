@@ -175,6 +175,7 @@ def test_dvc_drives_the_study_and_a_clone_or_an_old_commit_reruns_nothing(projec
     assert "dvc pull" in colleague.call("shiftcal", "run", "--from-features", fails=True)
     colleague.call("dvc", "pull", "results/store/features")
     assert not (colleague / "data/images").exists()
+    assert "Nothing to prune" in colleague.call("shiftcal", "prune")
     assert colleague.run("--from-features") == fits(*METHODS, "atc") | scores(*METHODS, "atc") | TABLES
     assert colleague.scores == clone.scores
 

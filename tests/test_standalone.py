@@ -153,6 +153,19 @@ def test_apply_matches_the_library_whatever_the_order_of_the_columns(shiftcal, o
     assert list(printed["prediction"]) == [NAMES[k] for k in expected.argmax(1)]
 
 
+def test_classes_named_by_numbers_are_never_mixed_up(shiftcal):
+    def error(name):
+        return json.loads(shiftcal("evaluate", name, "--json"))["error"]["value"]
+
+    names, truth = ["0", "3", "1", "2"], metrics.error(DATA.logits.softmax(1), LABELS)
+    assert "class names or column numbers" in shiftcal("evaluate", npz(classes=names), fails=True)
+    target = npz("target.npz", labels=np.full(300, -1))
+    shiftcal("calibrate", "--source", npz(classes=names, labels=np.array(names)[LABELS]), "--target", target)
+    for out in ("new.npz", "new.csv"):
+        shiftcal("apply", "calibrated/ts.safetensors", text(table(names=names).to_csv()), "-o", out)
+        assert error(out) == truth
+
+
 def test_mistakes_overwrite_nothing(shiftcal):
     source, wide = npz(features=FEATURES), npz("wide.npz", logits=np.tile(LOGITS, 2))
     shiftcal("calibrate", "--source", source, "-m", "md_ts")
@@ -165,6 +178,7 @@ def test_mistakes_overwrite_nothing(shiftcal):
         (["calibrate", "--source", wide, "--force", "-m", "md_ts"], 'wide.npz has no "features"'),
         (["calibrate", "--source", source, "--force", "--test", source], "both learned from and tested on"),
         (["calibrate", "--source", source, "--force", "--set", "ts.bins=3"], 'unknown setting "bins"'),
+        (["calibrate", "--source", source, "--force", "--calibration", narrow], "narrow.npz has 3"),
         (["apply", saved, narrow], "fitted on 4 classes and 8 features"),
         (["apply", saved, source, "--out", source], "--force"),
         (["apply", saved, source, "--out", "new.xlsx"], "must end in"),

@@ -155,6 +155,30 @@ def test_a_class_may_be_missing_from_a_domain_but_an_image_may_not_lack_one(imag
         plan()
 
 
+def test_an_exclusion_changes_its_own_domain_alone(images):
+    rows = [f"images/{path.relative_to(images)},{path.parent.name},{path.parts[-3]}" for path in images.rglob("*.png")]
+    Path("data/list.csv").write_text("\n".join(["path,label,domain", *rows]))
+    for source, name, left in (
+        ({"folder": "data/images"}, "c/cat/", 40),
+        ({"csv": "data/list.csv"}, "images/c/cat/0.png", 59),
+    ):
+        whole, less = (plan(data=source | {"image_size": 16} | change).artefacts for change in ({}, {"exclude": name}))
+        assert [less[i].settings["images"] for i in less.keys() - whole.keys() if i.startswith(("data", "back"))] == [
+            left
+        ]
+
+
+def test_numbered_classes_are_in_a_known_order(workspace):
+    rows = [f"{name}/{label}/0.png,{label},{name}" for name in "ac" for label in range(11)]
+    write_images(Path("data/images"), "ac", list(map(str, range(11))), each=1)
+    Path("data/images/list.csv").write_text("\n".join(["path,label,domain", *rows]))
+    listed = plan(data={"csv": "data/images/list.csv", "image_size": 16})
+    assert listed.product.settings["inventory"]["classes"] == list(map(str, range(11)))
+    Path("mine.pt").touch()
+    with pytest.raises(InputError, match="List them in order"):
+        plan(**backbone(checkpoint="mine.pt"))
+
+
 def test_the_shipped_studies_plan(workspace, monkeypatch):
     assert stages(plan_study(ROOT / "config/config.yaml"))["backbones"] == 8
     write_images(workspace / "pacs", ["art_painting", "cartoon", "photo", "sketch"], each=2)

@@ -60,8 +60,7 @@ def calibrate(
     from shiftcal.calibrators import CALIBRATORS
     from shiftcal.report.reliability import reliability_diagrams
     from shiftcal.standalone.assessment import as_text, assess
-    from shiftcal.standalone.comparison import compare
-    from shiftcal.standalone.reading import read_saved
+    from shiftcal.standalone.comparison import compare, read_roles
 
     if not source and not calibration:
         raise InputError("name the labelled outputs to learn from, with --source or --calibration.")
@@ -78,18 +77,7 @@ def calibrate(
     saves = {fitted.name: out / f"{fitted.name.replace(':', '.')}.safetensors" for fitted in chosen[1:]}
     _refuse_to_replace([*saves.values(), out / "reliability.png", out / "comparison.json"], force)
 
-    saved = {role: [read_saved(path, _split(classes)) for path in paths or []] for role, paths in files.items()}
-    everything = [file for role in saved.values() for file in role]
-    known = next((file.classes for file in everything if file.classes), None)
-    for role, file in ((role, file) for role, group in saved.items() for file in group):
-        if file.labels is None and role != "target":
-            raise InputError(f'{file.path} has no "labels", which --{role} needs.')
-        if file.scores.shape[1] != (count := everything[0].scores.shape[1]):
-            raise InputError(f"{everything[0].path} has {count} classes, but {file.path} has {file.scores.shape[1]}.")
-        for fitted in (m for m in chosen if m.uses_features and role in {"test", *m.needs, *m.optional}):
-            if file.features is None:
-                raise InputError(f'{file.path} has no "features", which "{fitted.name}" needs.')
-    roles = {role: [file.in_order_of(known).outputs for file in group] for role, group in saved.items()}
+    roles, known = read_roles(files, _split(classes), chosen)
     tests = roles.pop("test")
 
     logging.basicConfig(format="%(message)s")

@@ -12,7 +12,8 @@ from shiftcal.study.plan import Plan
 def unused() -> list[Path]:
     """All but what each study's published results were made from, and what its latest run was making."""
     used: set[str] = set()
-    roots = [index["artefact"] for folder in RESULTS.glob("*/") if (index := read_index(folder))]
+    indexes = [index for folder in RESULTS.glob("*/") if (index := read_index(folder))]
+    roots = [artefact_id for index in indexes for artefact_id in (index["artefact"], *index["made_from"])]
     roots += [i for path in STATE.glob("plans/*.json") for i in Plan.load(path).artefacts]
     while roots:
         if (artefact_id := roots.pop()) not in used:

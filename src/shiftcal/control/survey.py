@@ -76,14 +76,16 @@ class Survey:
         }
         code = [module for module in artefact.modules if old["code"].get(module) != self.plan.code[module]]
         settings = _differences(artefact.settings, old["settings"])
-        changes = [f"new {stage}" for stage in sorted(inputs)] + [f"{module} was edited" for module in code]
+        changes = [f"new {stage}" for stage in sorted(inputs)] + [
+            f"{', '.join(code)} {'were' if code[1:] else 'was'} edited"
+        ] * bool(code)
         changes += ["its images changed"] * ("checksum" in settings)
         return changes + [f"setting {name} changed" for name in settings if name not in DERIVED_SETTINGS] or [
             "its inputs changed"
         ]
 
 
-DERIVED_SETTINGS = {"backbone", "checksum", "images", "rows"}  # Not the user's to set.
+DERIVED_SETTINGS = {"backbone", "checksum", "images", "rows", "trained_on"}  # Not the user's to set.
 
 
 def _doubt(artefact: Artefact, manifest: dict[str, Any], sound: dict[str, str]) -> str | None:

@@ -11,7 +11,7 @@ from shiftcal.store.hashes import sha256
 from shiftcal.study.inventory import RECORD
 from shiftcal.study.plan import Plan
 
-INDEX = "index.json"  # Names the artefact that was published, and its files.
+INDEX = "index.json"  # Names the artefact that was published, its files, and the artefacts behind it.
 
 
 def run(plan: Plan) -> None:
@@ -59,4 +59,9 @@ def summary(plan: Plan) -> str:
 def _index_for(plan: Plan) -> dict[str, Any]:
     manifest = read_manifest(plan.product.id)
     assert manifest is not None
-    return {"format": FORMAT, "artefact": plan.product.id, "files": manifest["files"]}
+    return {
+        "format": FORMAT,
+        "artefact": plan.product.id,
+        "files": manifest["files"],
+        "made_from": [*plan.artefacts][:-1],
+    }

@@ -6,11 +6,37 @@ import torch
 
 from shiftcal.calibrators import Calibrator
 from shiftcal.calibrators.sampling import stratified_folds
+from shiftcal.errors import InputError
 from shiftcal.metrics.predictions import Predictions
 from shiftcal.outputs import Outputs
 from shiftcal.progress import log
+from shiftcal.standalone.reading import Saved, read_saved
 
 FOLDS = 3  # Without a test set, one of these is kept back from each labelled file.
+
+
+def read_roles(
+    files: dict[str, Any], classes: list[str] | None, methods: list[Calibrator]
+) -> tuple[dict[str, list[Outputs]], list[str] | None]:
+    """Each role's files, checked against each other and the methods' needs, and the classes' names if any has them."""
+    saved: list[tuple[str, Saved]] = []
+    for role, paths in files.items():
+        for path in paths or []:
+            saved.append((role, read_saved(path, classes, with_labels=role != "target")))
+            classes = classes or saved[-1][1].classes
+    first, widths = saved[0][1], {file.features.shape[1]: file.path for _, file in saved if file.features is not None}
+    if len(widths) > 1:
+        found = ", ".join(f"{path} has {width}" for width, path in widths.items())
+        raise InputError(f"the files must come from one model, but their features differ: {found}.")
+    for role, file in saved:
+        if file.labels is None and role != "target":
+            raise InputError(f'{file.path} has no "labels", which --{role} needs.')
+        if (count := file.scores.shape[1]) != first.scores.shape[1]:
+            raise InputError(f"{first.path} has {first.scores.shape[1]} classes, but {file.path} has {count}.")
+        for method in methods:
+            if method.uses_features and role in {"test", *method.needs, *method.optional} and file.features is None:
+                raise InputError(f'{file.path} has no "features", which "{method.name}" needs.')
+    return {role: [file.outputs for own, file in saved if own == role] for role in files}, classes
 
 
 def compare(

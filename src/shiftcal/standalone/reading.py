@@ -59,12 +59,13 @@ class Saved:
         return replace(self, scores=self.scores[:, order], labels=labels, classes=classes)
 
 
-def read_saved(path: Path, classes: list[str] | None = None) -> Saved:
+def read_saved(path: Path, classes: list[str] | None = None, with_labels: bool = True) -> Saved:
     """`classes` names the columns of a file that does not name them itself."""
     if not path.is_file():
         raise InputError(f"there is no file {path}.")
     try:
-        return _checked(path, _arrays(path), classes).in_order_of(classes)
+        arrays = {name: array for name, array in _arrays(path).items() if with_labels or name != "labels"}
+        return _checked(path, arrays, classes).in_order_of(classes)
     except InputError as error:
         raise InputError(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from None
 
@@ -109,10 +110,10 @@ def _checked(path: Path, arrays: dict[str, Any], classes: list[str] | None) -> S
     if not are_logits:
         Predictions(scores, np.zeros(len(scores), int))
     own = np.asarray(arrays.get("classes", [])).astype(str).ravel().tolist()
-    if own and own != [str(number) for number in range(scores.shape[1])]:
+    if own and (own != [str(number) for number in range(scores.shape[1])] or set(own) == set(classes or [])):
         classes = own
     if classes and not len(set(classes)) == len(classes) == scores.shape[1]:
-        raise InputError(f"it has {scores.shape[1]} classes, but {len(set(classes))} distinct names were given.")
+        raise InputError(f"it has {scores.shape[1]} classes, where {len(set(classes))} are expected, each named once.")
     labels = _numbered(np.asarray(arrays["labels"]), classes, *scores.shape) if "labels" in arrays else None
     return Saved(path, scores, are_logits, features, labels, classes)
 
@@ -125,23 +126,25 @@ def _finite(arrays: dict[str, Any], name: str, least_columns: int = 1) -> np.nda
 
 
 def _numbered(labels: np.ndarray, classes: list[str] | None, samples: int, count: int) -> np.ndarray:
-    """Labels are class names if they can all be read so, and column numbers otherwise."""
-    if labels.shape != (samples,) and labels.shape != (samples, 1):
+    """Labels as column numbers, from class names or column numbers."""
+    if labels.shape not in ((samples,), (samples, 1)):
         return as_labels(labels, samples, count)
-    distinct, index = np.unique(
-        labels.ravel().astype(int if labels.dtype.kind == "b" else labels.dtype), return_inverse=True
-    )
+    distinct, index = np.unique(labels.astype(int) if labels.dtype.kind == "b" else labels, return_inverse=True)
     words = [word.strip().removesuffix(".0") for word in distinct.astype(str)]
-    numbers = {name: number for number, name in enumerate(classes or map(str, range(count)))}
-    if not set(words) <= set(numbers) and not any(name.isdecimal() for name in numbers):
-        numbers = {str(number): number for number in range(count)} if all(map(str.isdecimal, words)) else numbers
-    folded = {name.casefold(): number for name, number in numbers.items()}
-    for position, word in enumerate(words):
-        if word not in numbers and (len(folded) < len(numbers) or word.casefold() not in folded):
-            known = f"one of {', '.join(classes[:10])}{' …' * (count > 10)}" if classes else f"from 0 to {count - 1}"
-            hint = (
-                "" if classes or not word.strip("-.0123456789") else " For class names, give --classes in column order."
-            )
-            row = int((index == position).argmax())
-            raise InputError(f'labels must be {known}, but row {row} (from 0) has "{word}".{hint}')
-    return np.array([numbers[word] if word in numbers else folded[word.casefold()] for word in words])[index]
+    columns = {str(number): number for number in range(count)}
+    names = {name.removesuffix(".0"): number for number, name in enumerate(classes or columns)}
+    folded = {name.casefold(): number for name, number in names.items()}
+    by_name = [names.get(word, folded.get(word.casefold()) if len(folded) == count else None) for word in words]
+    readings = [by_name]
+    if labels.dtype.kind != "U" or not any(map(str.isdecimal, names)):  # Text beside numbered classes is a name.
+        readings.append([columns.get(word) for word in words])
+    valid = [reading for reading in readings if None not in reading]
+    if valid and valid[0] != valid[-1]:
+        raise InputError("the labels could be class names or column numbers, which differ. Save the names as text.")
+    if not valid:
+        position = min(readings, key=lambda reading: reading.count(None)).index(None)
+        known = f"one of {', '.join(classes[:10])}{' …' * (count > 10)}" if classes else f"from 0 to {count - 1}"
+        hint = " For class names, give --classes in column order." * (not classes and labels.dtype.kind == "U")
+        row = int((index == position).argmax())
+        raise InputError(f'labels must be {known}, but row {row} (from 0) has "{words[position]}".{hint}')
+    return np.array(valid[0])[index.ravel()]

@@ -29,7 +29,10 @@ def write_probabilities(path: Path, probs: np.ndarray, classes: list[str] | None
             case ".parquet":
                 prediction_table(probs, classes, labels).to_parquet(file)
             case ".npz":
-                np.savez(file, allow_pickle=False, **arrays | ({"classes": np.array(classes)} if classes else {}))
+                if classes:
+                    names = arrays["classes"] = np.array(classes)
+                    arrays |= {} if labels is None else {"labels": names[labels]}
+                np.savez(file, **arrays)
             case ".safetensors":
                 file.write(save(arrays))
             case _:
