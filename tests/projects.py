@@ -74,7 +74,6 @@ class Project:
         assert old in text
         path.write_text(text.replace(old, new, 1))
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-        shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
 
     def start(self, *command, **variables):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SHIFTCAL_", "MLFLOW_TRACKING", "GIT_"))}

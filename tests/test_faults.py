@@ -137,7 +137,7 @@ def test_a_full_disk_costs_one_rerun(kilobytes, finished, tmp_path):
 def test_slurm_with_a_cancelled_job_gives_the_scores_of_a_local_run(tmp_path):
     if os.geteuid() or not all(map(shutil.which, ["slurmctld", "slurmd", "munged", "ip"])):
         pytest.skip("needs root, and Debian's slurm-wlm, munge and iproute2")
-    study = {"backbones": LONG | {"epochs": 1000}}
+    study = {"backbones": LONG | {"epochs": 600}}
     local, cluster = Project.create(tmp_path / "local", **study), Project.create(tmp_path / "cluster", **study)
     local.run()
     script = """

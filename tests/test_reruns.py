@@ -1,6 +1,7 @@
 """Exactly what a change affects is computed again, and nothing else."""
 
 import os
+import re
 import shutil
 
 import numpy as np
@@ -77,8 +78,9 @@ def test_an_edited_module_reruns_only_what_it_decides(project):
     assert "shiftcal.calibrators.accuracy was edited" in project.call("shiftcal", "run", "-n")
     assert project.run() == fits("utdc") | scores("utdc") | TABLES
 
-    project.edit("report/render.py", '"n/a"', '"none"')
+    project.edit("report/render.py", "Every table is", "EVERY TABLE IS")  # The same size and date as before.
     assert project.run() == TABLES
+    assert "EVERY TABLE" in (project / "results/tiny/README.md").read_text()
 
     project.edit("metrics/scoring_rules.py", "(~predictions.correct)", "(1 - predictions.correct)")
     assert project.run() == scores(*METHODS) | TABLES
@@ -182,7 +184,7 @@ def test_dvc_drives_the_study_and_a_clone_or_an_old_commit_reruns_nothing(projec
     # Any other study goes through the stage for all of them.
     write_study(clone / "config/studies/other.yaml", name="other", methods=["ts"])
     stages = (ROOT / "config/studies/dvc.yaml").read_text()
-    (clone / "config/studies/dvc.yaml").write_text(stages.replace("- pacs-generalization-cpu", "- other"))
+    (clone / "config/studies/dvc.yaml").write_text(re.sub(r"( +- pacs.*\n)+", "      - other\n", stages))
     clone.call("dvc", "repro", "config/studies/dvc.yaml:study@other")
     clone.call("dvc", "repro")
     assert "results/other/metrics.json" in clone.call("dvc", "metrics", "show")

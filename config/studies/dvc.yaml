@@ -4,6 +4,7 @@ stages:
   study:
     foreach: # Add your own study's name here.
       - pacs-generalization-cpu
+      - pacs-one-source-cpu
     do:
       wdir: ../..
       cmd: shiftcal run config/studies/${item}.yaml

@@ -25,5 +25,32 @@ methods:
   - uncalibrated
   - ts_source
   - ts
-  - {method: caligen, settings: {search_epochs: 200}}
+  - vector_scaling
+  - dirichlet
+  - histogram
+  - isotonic
+  - beta
+  - top_label_histogram
+  - multi_domain_isotonic
+  - {method: cpcs, roles: {target: calibration}} # As the CaliGen paper runs these two.
+  - {method: transcal, roles: {target: calibration}}
+  - md_ts
+  - cluster_nn
+  - cluster_lr
+  - cluster_ensemble
+  - {method: caligen, settings: &caligen {search_epochs: 200}}
+  - {method: caligen_ts, settings: *caligen}
+  - {method: caligen_ensemble, settings: *caligen}
   - ts_oracle
+
+evaluation:
+  metrics: [ece, error, nll, brier, noise_floor]
+
+tables:
+  - {name: ece-full, metric: ece, over: full}
+  - {name: ece, metric: ece}
+  - {name: noise-floor, metric: noise_floor}
+  - {name: improvement-ratio, metric: improvement_ratio}
+  - {name: error, metric: error, over: full}
+  - {name: nll, metric: nll, over: full}
+  - {name: brier, metric: brier, over: full}

@@ -1,5 +1,6 @@
 """What planning must ask of the registries. They import torch, so the answers are cached."""
 
+import compileall
 import json
 import sys
 from contextlib import suppress
@@ -28,6 +29,9 @@ def resolve(study: Study) -> dict[str, Any]:
 
 
 def _ask(study: Study) -> dict[str, Any]:
+    # Python trusts bytecode whose source has its old size and date, and would run old code under a new key.
+    compileall.compile_dir(PACKAGE, force=True, quiet=2)
+
     from shiftcal.calibrators import CALIBRATORS, Calibrator
     from shiftcal.methods import Method
     from shiftcal.metrics import METRICS
