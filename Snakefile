@@ -1,9 +1,8 @@
 """Runs the study given by --configfile, or the demo. docs/pipeline.md explains receipts and the store."""
 
-import shutil
 import sys
 
-from shiftcal.control.workflow import Pipeline
+from shiftcal.control.workflow import HAS_GPU, Pipeline
 
 pipeline = Pipeline(workflow)
 # The jobs report their own progress, and --quiet has no level that hides just these two lines.
@@ -12,7 +11,12 @@ logger.addFilter(lambda record: not str(record.msg).startswith(("Select jobs", "
 PYTHON = sys.executable
 RUN_JOB = "{PYTHON:q} -m shiftcal.stages {rule}/{wildcards.job:q}"
 # The local profile allows one of these at a time. The Slurm profile asks for real GPUs instead.
-LOCAL_GPU = int(shutil.which("nvidia-smi") is not None)
+LOCAL_GPU = int(HAS_GPU)
+
+
+def run_with_torch(rule, wildcards, threads):
+    if not pipeline.run_forked(rule, wildcards, threads):
+        shell(RUN_JOB)
 
 
 wildcard_constraints:

@@ -5,7 +5,7 @@ notes: >-
   head, a rate of 0.003 and at most 25 epochs; ECL with 15 epochs). Not comparable with either paper.
 
 data:
-  builtin: pip-digits
+  dataset: pip-digits
   image_size: 28
 
 protocol: [generalization, adaptation]

@@ -5,8 +5,7 @@ notes: >-
   but its search for ρ stops at 200 epochs, not 600. The CaliGen paper did not use PACS.
 
 data:
-  folder: data/pacs
-  domains: [art_painting, cartoon, photo, sketch]
+  dataset: pacs
   image_size: 112
 
 protocol: generalization

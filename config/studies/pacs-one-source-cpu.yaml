@@ -5,8 +5,7 @@ notes: >-
   merges three, and ECL retrains the last layer only. Not comparable with that paper's tables.
 
 data:
-  folder: data/pacs
-  domains: [art_painting, cartoon, photo, sketch]
+  dataset: pacs
   image_size: 112
 
 protocol: {name: adaptation, sources: 1}

@@ -9,8 +9,8 @@ rule train:
     resources:
         local_gpu=LOCAL_GPU,
         **pipeline.resources("train"),
-    shell:
-        RUN_JOB
+    run:
+        run_with_torch(rule, wildcards, threads)
 
 
 rule features:
@@ -24,5 +24,5 @@ rule features:
     resources:
         local_gpu=LOCAL_GPU,
         **pipeline.resources("features"),
-    shell:
-        RUN_JOB
+    run:
+        run_with_torch(rule, wildcards, threads)

@@ -8,8 +8,8 @@ rule fit:
         "results/logs/fit/{job}.log",
     resources:
         **pipeline.resources("fit"),
-    shell:
-        RUN_JOB
+    run:
+        run_with_torch(rule, wildcards, threads)
 
 
 rule fit_costly:
@@ -23,8 +23,8 @@ rule fit_costly:
     resources:
         local_gpu=LOCAL_GPU,
         **pipeline.resources("fit_costly"),
-    shell:
-        RUN_JOB
+    run:
+        run_with_torch(rule, wildcards, threads)
 
 
 rule evaluate:
@@ -37,5 +37,5 @@ rule evaluate:
         "results/logs/evaluate/{job}.log",
     resources:
         **pipeline.resources("evaluate"),
-    shell:
-        RUN_JOB
+    run:
+        run_with_torch(rule, wildcards, threads)

@@ -1,5 +1,16 @@
+rule download:
+    """Get a named data set. Local, since compute nodes are often offline."""
+    output:
+        ".shiftcal/receipts/download/{job}",
+    log:
+        "results/logs/download/{job}.log",
+    localrule: True
+    shell:
+        RUN_JOB
+
+
 rule fetch:
-    """Get a built-in data set or pretrained weights. Local, since compute nodes are often offline."""
+    """Put pretrained weights, or data that comes from no file, in the store. Local, as downloads are."""
     input:
         pipeline.inputs("fetch"),
     output:

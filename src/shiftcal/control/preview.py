@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from shiftcal.control.survey import Survey
+from shiftcal.datasets.named import catalogue
 
 
 def preview(survey: Survey) -> str:
@@ -17,6 +18,15 @@ def preview(survey: Survey) -> str:
     lines = [f"{plan.name}: {len(combinations)} combinations, {len(backbones)} backbones, {len(rows)} rows of results."]
     if not survey.jobs:
         return f"{lines[0]}\nNothing to do."
+
+    if plan.downloads:
+        dataset = catalogue()[plan.dataset]
+        size = decimal(int(1e6 * sum(each.megabytes for each in dataset.downloads if each.file in plan.downloads)))
+        lines += [
+            dataset.notice,
+            f"About {size} would be downloaded to {plan.user_files['data']}, and as much unpacked.",
+        ]
+        lines.append("Until then, the figures below rest on the data set's official sizes.")
 
     reasons: Counter[tuple[str, str, str]] = Counter()
     store = scratch = 0

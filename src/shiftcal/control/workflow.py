@@ -2,18 +2,26 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+from shiftcal.control.forking import run_forked
 from shiftcal.control.lock import lock_folder
 from shiftcal.control.survey import Survey
+from shiftcal.datasets.named import catalogue
 from shiftcal.errors import InputError
 from shiftcal.paths import FAILURES, PLAN, RECEIPTS, STATE, default_study
 from shiftcal.report import publishing, tracking
 from shiftcal.store.artefacts import set_aside
+from shiftcal.store.keys import keyed
+from shiftcal.store.provenance import commit
 from shiftcal.study.plan import Job, Plan
 from shiftcal.study.planner import plan_study
+
+HAS_GPU = shutil.which("nvidia-smi") is not None
+FORKED = ("train/", "features/", "fit/", "fit_costly/", "evaluate/")
 
 
 def survey_study(path: Path) -> Survey:
@@ -22,7 +30,8 @@ def survey_study(path: Path) -> Survey:
 
 def summary(plan: Plan) -> str:
     logged = f"MLflow:  {tracking.where()}" if tracking.is_tracked(plan) else "MLflow:  not logged yet"
-    return publishing.summary(plan) + logged
+    credit = f"Data:    {catalogue()[plan.dataset].notice}\n" if plan.dataset else ""
+    return publishing.summary(plan) + credit + logged
 
 
 class Pipeline:
@@ -33,7 +42,7 @@ class Pipeline:
 
     def __init__(self, workflow: Any) -> None:
         if not workflow.is_main_process:
-            self.plan = Plan.load(PLAN)
+            self.plan, self.forks = Plan.load(PLAN), False
             return
         try:
             files = workflow.config_settings.configfiles
@@ -43,6 +52,8 @@ class Pipeline:
             self.survey = survey_study(Path(os.path.relpath(files[0])) if files else default_study())
             self.plan = self.survey.plan
             self._leave_receipts()
+            # CUDA does not survive a fork. On a cluster these jobs run elsewhere, and never ask.
+            self.forks = not HAS_GPU and sum(job.id.startswith(FORKED) for job in self.survey.jobs) >= 3
         except (InputError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr, flush=True)
             os._exit(2)  # Snakemake would print a traceback for any exception.
@@ -61,15 +72,27 @@ class Pipeline:
             "runtime": lambda wildcards, attempt: self._job(rule, wildcards).minutes * 2 ** (attempt - 1),
         }
 
+    def run_forked(self, rule: str, wildcards: Any, threads: int) -> bool:
+        """False if the job must start a Python of its own."""
+        if not self.forks or threads > 1:
+            return False
+        if status := run_forked(job := self._job(rule, wildcards).id):
+            raise subprocess.CalledProcessError(status, job)
+        return True
+
     def start(self) -> None:
+        shutil.rmtree(FAILURES, ignore_errors=True)
+        if self.plan.downloads:
+            return
         for artefact_id, fault in self.survey.damaged.items():
             print(f"{fault}. Set aside as {set_aside(artefact_id)}.", file=sys.stderr)
-        shutil.rmtree(FAILURES, ignore_errors=True)
         publishing.withdraw(self.plan)
         self.plan.save(STATE / "plans" / f"{self.plan.name}.json")
         print(f"{self.plan.name}: {len(self.survey.jobs)} jobs to run.", file=sys.stderr)
 
     def succeeded(self) -> None:
+        if self.plan.downloads:  # The keys cover the files' contents, so only now can the rest be planned.
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         print(summary(self.plan), flush=True)
 
     def failed(self) -> None:
@@ -85,6 +108,9 @@ class Pipeline:
 
     def _leave_receipts(self) -> None:
         shutil.rmtree(RECEIPTS, ignore_errors=True)
+        if self.plan.downloads:
+            self.survey.jobs = [Job(f"download/{keyed(self.plan.dataset, self.plan.downloads)}", [], [])]
+            self.plan.jobs = {job.id: job for job in self.survey.jobs}
         pending = {job.id for job in self.survey.jobs}
         for job in self.plan.jobs.values():
             if job.id not in pending:
@@ -92,4 +118,5 @@ class Pipeline:
                 job.after = [parent for parent in job.after if parent not in pending]
                 job.receipt.parent.mkdir(parents=True, exist_ok=True)
                 job.receipt.touch()
+        self.plan.commit = commit()
         self.plan.save(PLAN)

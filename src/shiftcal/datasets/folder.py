@@ -2,10 +2,13 @@
 
 import os
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from shiftcal.errors import InputError
+
+# Each image's file and class, by the name that reports and `exclude` know it by. "" means unlabelled.
+Listing = dict[str, tuple[Path, str]]
 
 LITTER = {"thumbs.db", "desktop.ini", "__macosx"}  # And anything hidden.
 DOCUMENTS = {"", ".csv", ".json", ".md", ".pdf", ".txt", ".xlsx", ".yaml"}  # Ignored outside the classes.
@@ -25,8 +28,22 @@ def subfolders(folder: Path) -> dict[str, Path]:
     return {name: Path(entry.path) for name, entry in entries(folder).items() if entry.is_dir()}
 
 
-def list_images(root: Path, domain: str, exclude: Collection[str]) -> dict[str, tuple[Path, str]]:
-    """Each file and its class, by its name `<domain>/<class>/…`. Images outside any class are unlabelled.
+def first_folder(places: Iterable[Path]) -> Path:
+    """The first that exists, or else the first."""
+    places = list(places)
+    return next((place for place in places if place.is_dir()), places[0])
+
+
+def files_in(folder: Path, prefix: str = "") -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for name, entry in entries(folder).items():
+        path = folder / entry.name
+        files |= files_in(path, f"{prefix}{name}/") if entry.is_dir() else {prefix + name: path}
+    return files
+
+
+def images_in(folder: Path, prefix: str, exclude: Collection[str] = ()) -> Listing:
+    """Each file and its class, by its name `<prefix>/<class>/…`. Images outside any class are unlabelled.
 
     Inside a class, a file is taken for an image whatever its suffix, so that none is dropped unnoticed.
     """
@@ -38,6 +55,6 @@ def list_images(root: Path, domain: str, exclude: Collection[str]) -> dict[str, 
             if entry.is_dir():
                 yield from walk(Path(entry.path), relative, label or name)
             elif label or PurePosixPath(name).suffix.lower() not in DOCUMENTS:
-                yield relative, (Path(entry.path), label)
+                yield relative, (folder / entry.name, label)
 
-    return dict(sorted(walk(subfolders(root)[domain], domain, "")))
+    return dict(sorted(walk(folder, prefix, "")))

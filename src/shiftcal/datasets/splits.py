@@ -2,6 +2,8 @@
 
 import numpy as np
 
+HALVES = ("first_half", "second_half")  # Of the small part, where a backbone trains on some of it.
+
 
 def stratified_split(labels: np.ndarray, identities: np.ndarray, small: float, seed: int) -> np.ndarray:
     """A mask of the small part: that share of each class. Identical images stay on one side."""
@@ -14,3 +16,8 @@ def stratified_split(labels: np.ndarray, identities: np.ndarray, small: float, s
     in_small = np.zeros(len(first), bool)
     in_small[by_class] = np.diff(taken) > 0
     return in_small[copy_of]
+
+
+def in_half(half: str, labels: np.ndarray, identities: np.ndarray) -> np.ndarray:
+    """A mask of one of the HALVES, from the small part's own labels and identities."""
+    return stratified_split(labels, identities, 0.5, 0) == (half == HALVES[0])

@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from shiftcal.errors import InputError
-from shiftcal.models.networks import OWN, new_network, timm_body
+from shiftcal.models.networks import new_network, timm_body
+from shiftcal.models.small import OWN
 
 WRAPPERS = ("state_dict", "model_state_dict", "model")  # Where training scripts keep the weights.
 

@@ -15,6 +15,7 @@ class Images:
         self.rows = np.concatenate([rows for _, rows in parts])
         self.owners = np.repeat(np.arange(len(parts)), [len(rows) for _, rows in parts])
         self._labels = labels
+        self._resident: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -23,7 +24,21 @@ class Images:
         """The same samples, with a frozen body's features in place of their pixels."""
         return Images([(features, np.arange(len(self)))], self._labels)
 
+    @property
+    def bytes(self) -> int:
+        return len(self) * self.arrays[0][0].nbytes
+
+    def keep_on(self, device: torch.device) -> None:
+        """Copy every image there once, so that a batch costs one gather and no transfer."""
+        first = self.pixels(np.arange(1), device)
+        resident = first.new_empty(len(self), *first.shape[1:])
+        for index in batches(np.arange(len(self)), 1024):
+            resident[index[0] : index[-1] + 1] = self.pixels(index, device)
+        self._resident = resident
+
     def pixels(self, index: np.ndarray, device: torch.device) -> Tensor:
+        if self._resident is not None:
+            return self._resident[torch.from_numpy(index).to(device, non_blocking=True)]
         batch = np.empty((len(index), *self.arrays[0].shape[1:]), self.arrays[0].dtype)
         rows, owners = self.rows[index], self.owners[index]
         for owner, array in enumerate(self.arrays):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from shiftcal.errors import InputError, unknown
 from shiftcal.hardware import full_precision
+from shiftcal.models.small import FOR_POINTS, OWN
 
 
 class Network(nn.Module):
@@ -36,28 +37,21 @@ class Network(nn.Module):
             return features, self.head(features)  # Confidence needs more digits than bfloat16 has.
 
 
-def lenet5(image_size: int) -> nn.Module:
-    side = (image_size // 2 - 4) // 2
-    return nn.Sequential(
-        *(nn.Conv2d(3, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
-        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
-        *(nn.Flatten(), nn.Linear(16 * side**2, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU()),
-    )
-
-
-OWN = {"lenet5": (lenet5, 84)}  # Each with its number of features. Any other name is timm's.
-
-
 def new_network(architecture: str, classes: int, image_size: int, normalise: bool = True) -> Network:
     """With random weights."""
-    mean = std = (0.5, 0.5, 0.5)
+    mean: Sequence[float] = (0.5, 0.5, 0.5)
+    std = mean
     if architecture in OWN:
         build, width = OWN[architecture]
         body = build(image_size)
     else:
         body = timm_body(architecture, image_size)
         width, mean, std = body.head_hidden_size, body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
-    return Network(body, width, classes, *((mean, std) if normalise else ((0.0,) * 3, (1.0,) * 3)))
+    if architecture == FOR_POINTS:
+        mean, std = (0.0,) * 2, (1 / 255,) * 2
+    elif not normalise:
+        mean, std = (0.0,) * 3, (1.0,) * 3
+    return Network(body, width, classes, mean, std)
 
 
 def timm_body(architecture: str, image_size: int, pretrained: bool = False) -> Any:
@@ -79,10 +73,11 @@ def measure(architecture: str, pretrained: bool, image_size: int) -> tuple[int, 
             raise InputError(unknown("architecture", architecture, known).split(" Choose from")[0])
     if pretrained and (architecture in OWN or not timm.is_model_pretrained(architecture)):
         raise InputError(f'"{architecture}" has no pretrained weights. Set pretrained to false.')
+    side = 1 if architecture == FOR_POINTS else image_size
     try:
         network = new_network(architecture, 2, image_size).eval()
         with torch.no_grad():
-            features, _ = network(torch.zeros(1, image_size, image_size, 3))
+            features, _ = network(torch.zeros(1, side, side, len(network.mean)))
     except (RuntimeError, AssertionError) as error:
         raise InputError(
             f'"{architecture}" cannot take {image_size} px images ({error}). Raise data.image_size.'

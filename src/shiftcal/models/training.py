@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from time import monotonic
 from typing import Any
 
@@ -66,7 +67,10 @@ def train(
     optimiser = torch.optim.Adam(model.parameters(), recipe.learning_rate, fused=True)
     history = _resume(checkpoint, model, optimiser)
     if recipe.frozen and not (recipe.flip or recipe.shift):  # Every epoch would compute the same features.
-        data = {role: images.with_features(_features(model, images, recipe)) for role, images in data.items()}
+        data = {role: _as_features(model, images, recipe, checkpoint.parent) for role, images in data.items()}
+    if device.type == "cuda" and sum(images.bytes for images in data.values()) < torch.cuda.mem_get_info()[0] / 3:
+        for images in data.values():
+            images.keep_on(device)
     samples, saved_at = len(data[Role.TRAIN]), monotonic()
     steps = math.ceil(samples / recipe.batch_size)
     progress = Progress("step", steps * recipe.epochs)
@@ -100,8 +104,14 @@ def train(
     return history
 
 
-def _features(model: nn.Module, images: Images, recipe: Recipe) -> np.ndarray:
-    return torch.cat([features for _, features, _ in extract(model, images, recipe.precision)]).numpy()
+def _as_features(model: nn.Module, images: Images, recipe: Recipe, scratch: Path) -> Images:
+    """Mapped from a nameless file, so that memory does not grow with the images."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=scratch) as file:
+        for _, features, _ in extract(model, images, recipe.precision):
+            file.write(features.numpy().tobytes())
+        file.flush()
+        return images.with_features(np.memmap(file, np.float32, "r").reshape(len(images), -1))
 
 
 def _batch(
@@ -129,13 +139,16 @@ def _batch(
 
 def _end_epoch(model: nn.Module, recipe: Recipe, data: dict[Role, Images], history: History) -> None:
     held_out = data[Role.SOURCE]
-    logits = torch.cat([logits for *_, logits in extract(model, held_out, recipe.precision)])
-    labels = held_out.labels(np.arange(len(held_out)), logits.device)
+    nll = wrong = 0.0
+    for index, _, logits in extract(model, held_out, recipe.precision):
+        labels = held_out.labels(index, logits.device)
+        nll += float(cross_entropy(logits, labels, reduction="sum"))
+        wrong += int((logits.argmax(dim=1) != labels).sum())
     point = {
         "epoch": len(history.curves) + 1,
         "train_loss": float(history.loss_so_far) / len(data[Role.TRAIN]),
-        "source_nll": float(cross_entropy(logits, labels)),
-        "source_error": float((logits.argmax(dim=1) != labels).double().mean()),
+        "source_nll": nll / len(held_out),
+        "source_error": wrong / len(held_out),
     }
     if not all(map(math.isfinite, point.values())):
         raise FloatingPointError(f"training diverged in epoch {point['epoch']}. Lower the learning rate.")

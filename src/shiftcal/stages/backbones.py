@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from shiftcal.datasets.splits import HALVES, in_half
 from shiftcal.files import write_json
 from shiftcal.hardware import uses_bfloat16
 from shiftcal.models.images import Images
@@ -52,7 +53,10 @@ def make(task: Task) -> None:
 
 
 def rows_of(task: Task, domain: str, part: str) -> np.ndarray:
-    return np.load(task.inputs[f"split/{domain}"] / f"{part}.npy")
+    if part not in HALVES:
+        return np.load(task.inputs[f"split/{domain}"] / f"{part}.npy")
+    rows, data = rows_of(task, domain, "small"), task.inputs[f"data/{domain}"]
+    return rows[in_half(part, np.load(data / "labels.npy")[rows], np.load(data / "identities.npy")[rows])]
 
 
 def load_backbone(task: Task) -> tuple[nn.Module, Recipe]:

@@ -4,15 +4,16 @@ import hashlib
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from filelock import FileLock
 
-from shiftcal.datasets import builtin
 from shiftcal.datasets.decoding import decode
-from shiftcal.datasets.listing import domain_checksum, list_images
+from shiftcal.datasets.listing import domain_checksum, files_checksum, list_images
 from shiftcal.errors import InputError
 from shiftcal.files import replacing, write_atomically, write_json
 from shiftcal.progress import Progress
@@ -21,35 +22,35 @@ from shiftcal.store.hashes import sha256
 
 CHUNK = 256  # Images in memory at once.
 UNLABELLED = -1
+STORED = "images.npy"  # Data that comes from no file is small, and is kept in the store.
 
 
 def make(task: Task) -> None:
     settings = task.settings
-    if settings["builtin"]:
-        images, labels = builtin.make_domain(settings["domain"], settings["image_size"])
-        np.save(task.out / "images.npy", images)
-    else:
-        path = _cache(task, task.name)
-        with FileLock(path.with_suffix(".lock")):
-            files = _decode_domain(task, settings, path)
-        images, number = np.load(path, mmap_mode="r"), {name: i for i, name in enumerate(settings["classes"])}
-        labels = np.array([number[file["class"]] if file["class"] else UNLABELLED for file in files])
+    path = task.out / STORED if settings["in_store"] else _cache(task, task.name)
+    with FileLock(_cache(task, task.name).with_suffix(".lock")):
+        arrays, files = _write_pixels(task, settings, path)
+    images = np.load(path, mmap_mode="r")
+    if files:
         write_json(task.out / "files.json", files, indent=None)
-    np.save(task.out / "labels.npy", labels)
-    identities = b"".join(hashlib.sha256(image).digest()[:8] for image in images)
-    np.save(task.out / "identities.npy", np.frombuffer(identities, "<i8"))
+        if describe := settings["reader"] and getattr(import_module(settings["reader"]), "describe", None):
+            arrays |= describe([file["file"] for file in files], arrays["labels"], images)
+    identities = np.frombuffer(b"".join(hashlib.sha256(image).digest()[:8] for image in images), "<i8")
+    arrays["identities"] = identities[arrays.pop("original", slice(None))]
+    for name, array in arrays.items():
+        np.save(task.out / f"{name}.npy", array)
 
 
 def pixels(task: Task, domain: str) -> np.ndarray:
     """The domain's images, memory-mapped. They are decoded again only if the scratch copy is gone or damaged."""
     settings = task.settings_of(f"data/{domain}")
-    if settings["builtin"]:
-        return np.load(task.inputs[f"data/{domain}"] / "images.npy", mmap_mode="r")
+    if settings["in_store"]:
+        return np.load(task.inputs[f"data/{domain}"] / STORED, mmap_mode="r")
     path = _cache(task, task.inputs[f"data/{domain}"].name)
     with FileLock(path.with_suffix(".lock")):
         seal = path.with_suffix(".sha256")
         if not (path.exists() and seal.exists() and seal.read_bytes() == sha256(path).encode()):
-            _decode_domain(task, settings, path)
+            _write_pixels(task, settings, path)
     return np.load(path, mmap_mode="r")
 
 
@@ -62,10 +63,34 @@ def _cache(task: Task, artefact: str) -> Path:
     return task.scratch / "images" / f"{artefact}.npy"
 
 
+def _write_pixels(task: Task, settings: dict[str, Any], path: Path) -> tuple[dict[str, np.ndarray], list[dict]]:
+    """Return the labels and any split that the data set has, and the files if each image has one."""
+    if settings["reader"] and hasattr(reader := import_module(settings["reader"]), "read"):
+        root, domain, files = task.user_files.get("data"), settings["domain"], []
+        images, labels, small = reader.read(root, domain, settings["image_size"], settings["most_images"])
+        if root and _checksum(*reader.needs(root, domain)) != settings["checksum"]:
+            raise InputError(f"{domain} in {root} changed after the run began. Run it again.")
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.save(file, np.ascontiguousarray(images))
+        arrays = {"labels": labels} | ({} if small is None else {"small": small})
+    else:
+        files, number = _decode_domain(task, settings, path), {name: i for i, name in enumerate(settings["classes"])}
+        arrays = {"labels": np.array([number[file["class"]] if file["class"] else UNLABELLED for file in files])}
+    if not settings["in_store"]:
+        write_atomically(path.with_suffix(".sha256"), sha256(path).encode())
+    return arrays, files
+
+
+@cache
+def _checksum(*paths: Path) -> str:
+    """Once for all the domains that are made from the same files."""
+    return files_checksum(paths, sha256)
+
+
 def _decode_domain(task: Task, settings: dict[str, Any], path: Path) -> list[dict[str, str]]:
     """Write the array, and describe the file behind each of its rows."""
     root = task.user_files["data"]
-    files = list_images(root, settings["domain"], settings["exclude"])
+    files = list_images(root, settings["domain"], settings["exclude"], settings["reader"])
     size, names = settings["image_size"], list(files)
     checksums, unreadable = {}, []
 
@@ -93,5 +118,4 @@ def _decode_domain(task: Task, settings: dict[str, Any], path: Path) -> list[dic
             )
         if domain_checksum(files, checksums) != settings["checksum"]:
             raise InputError(f"{settings['domain']} in {root} changed after the run began. Run it again.")
-    write_atomically(path.with_suffix(".sha256"), sha256(path).encode())
     return [{"file": name, "class": label, "sha256": checksums[name]} for name, (_, label) in files.items()]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shiftcal.calibrators.base import calibrator, load
+from shiftcal.datasets.splits import HALVES, in_half
 from shiftcal.errors import InputError
 from shiftcal.files import write_json
 from shiftcal.outputs import Outputs
@@ -16,18 +17,18 @@ FILE = "calibrator.safetensors"
 
 
 def make(task: Task) -> None:
-    sources = task.settings["trained_on"]
-    trained = [np.load(task.inputs[f"features/{domain}"] / "large" / "identities.npy") for domain in sources]
+    trained = [_part(task, domain, part, labelled=True)[1] for domain, part in task.settings["trained_on"]]
     roles: dict[str, list[Outputs]] = {role: [] for role in task.settings["roles"]}
     left_out = 0
     for role, parts in task.settings["roles"].items():
         for domain, part in parts:
-            mixed = role == Role.MIXED_TARGET
-            folder = task.inputs[f"mixtures/{domain}/{part}"] if mixed else task.inputs[f"features/{domain}"] / part
-            outputs = read_outputs(folder, labelled=role != Role.TARGET)
-            if part == "small" and outputs.has_labels and not mixed:
+            if role == Role.MIXED_TARGET:
+                roles[role].append(read_outputs(task.inputs[f"mixtures/{domain}/{part}"], labelled=True))
+                continue
+            outputs, identities = _part(task, domain, part, labelled=role != Role.TARGET)
+            if part in ("small", HALVES[1]) and outputs.has_labels:
                 # Held-out data must be unseen, but another domain's copy of an image may have been trained on.
-                unseen = ~np.isin(np.load(folder / "identities.npy"), np.concatenate(trained))
+                unseen = ~np.isin(identities, np.concatenate(trained))
                 if not unseen.any():
                     raise InputError(f'every held-out image of "{domain}" was trained on. Remove the copies.')
                 left_out += int((~unseen).sum())
@@ -37,6 +38,16 @@ def make(task: Task) -> None:
     fitted = calibrator(task.settings["method"], **task.settings["settings"]).fit(base, **roles)
     fitted.save(task.out / FILE)
     write_json(task.out / "diagnostics.json", fitted.diagnostics_ | ({"copies_left_out": left_out} if left_out else {}))
+
+
+def _part(task: Task, domain: str, part: str, labelled: bool) -> tuple[Outputs, np.ndarray]:
+    """The outputs, and each sample's identity."""
+    folder = task.inputs[f"features/{domain}"] / ("small" if part in HALVES else part)
+    outputs, identities = read_outputs(folder, labelled=labelled), np.load(folder / "identities.npy")
+    if part not in HALVES:
+        return outputs, identities
+    mask = in_half(part, np.load(folder / "labels.npy"), identities)
+    return outputs[mask], identities[mask]
 
 
 @cache

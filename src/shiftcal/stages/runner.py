@@ -1,12 +1,11 @@
 """Running one job: each of its artefacts that is not in the store yet."""
 
+import gc
 import logging
 import os
-import platform
 import sys
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -21,12 +20,26 @@ from shiftcal.progress import log
 from shiftcal.stages.task import Task
 from shiftcal.store.artefacts import content, read_manifest, writing
 from shiftcal.store.keys import Artefact, digest, fingerprint
+from shiftcal.store.provenance import environment
 from shiftcal.study.plan import Job, Plan
 
 # A method that fails must not stop the others, so their jobs succeed, and the tables refuse to be made.
 ONE_METHOD = {"mixtures", "fits", "scores"}
-PACKAGES = ("numpy", "torch", "torchvision", "timm", "sklearn", "scipy", "PIL", "pandas")
-SERVICES = {"publish": "shiftcal.report.publishing", "track": "shiftcal.report.tracking"}
+# Jobs that make no artefact.
+SERVICES = {
+    "download": "shiftcal.stages.download",
+    "publish": "shiftcal.report.publishing",
+    "track": "shiftcal.report.tracking",
+}
+
+
+def main(job_id: str) -> None:
+    # Collecting garbage while torch is imported, and taking it apart at exit, cost a quarter of a short job.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    status = run_job(job_id)
+    sys.stdout.flush()
+    os._exit(status)
 
 
 def run_job(job_id: str) -> int:
@@ -108,7 +121,7 @@ def _make(plan: Plan, artefact: Artefact) -> None:
             user_files = {name: Path(path) for name, path in plan.user_files.items()}
             task = Task(artefact.settings, folders, out, name, checkpoint, user_files, scratch)
             import_module(f"shiftcal.stages.{artefact.stage}").make(task)
-            record |= {"seconds": round(time.monotonic() - started, 3), "environment": _environment()}
+            record |= {"seconds": round(time.monotonic() - started, 3), "environment": environment() | plan.commit}
         checkpoint.unlink(missing_ok=True)
 
 
@@ -130,17 +143,6 @@ def _content_of(plan: Plan, artefact_id: str) -> str:
             raise MissingInput
         _contents[artefact_id] = content(manifest)
     return _contents[artefact_id]
-
-
-def _environment() -> dict[str, Any]:
-    torch = sys.modules.get("torch")
-    return {
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "python": platform.python_version(),
-        "packages": {name: str(sys.modules[name].__version__) for name in PACKAGES if name in sys.modules},
-        "device": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else platform.machine(),
-        "threads": torch.get_num_threads() if torch else int(os.environ.get("OMP_NUM_THREADS", 1)),
-    }
 
 
 def _start_logging(job: Job, title: str) -> None:

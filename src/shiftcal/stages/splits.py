@@ -9,7 +9,11 @@ from shiftcal.stages.task import Task
 
 def make(task: Task) -> None:
     labels, identities = (np.load(task.inputs["data"] / f"{name}.npy") for name in ("labels", "identities"))
-    small = stratified_split(labels, identities, task.settings["small"], task.settings["seed"])
+    if (own := task.inputs["data"] / "small.npy").exists():
+        # A data set's own split may put copies on both sides. They join the large part.
+        small = np.load(own) & ~np.isin(identities, identities[~np.load(own)])
+    else:
+        small = stratified_split(labels, identities, task.settings["small"], task.settings["seed"])
     for part, mask in (("small", small), ("large", ~small)):
         if mask.sum() < 2:
             raise InputError(

@@ -21,11 +21,12 @@ def _modules(names: str) -> set[str]:
 # Modules that move files or word messages, and decide no number.
 PLUMBING = _modules("errors files methods paths progress roles stages.task store.artefacts store.hashes store.keys")
 
-_PIXELS = "stages.data datasets.builtin datasets.decoding datasets.folder datasets.listing datasets.table"
+_PIXELS = "stages.data datasets.decoding datasets.folder datasets.listing datasets.table"
 _NETWORK = (
-    "hardware models.extraction models.images models.networks models.objectives.base models.recipe models.training"
+    "hardware datasets.splits models.extraction models.images models.networks models.objectives.base models.recipe"
+    " models.small models.training"
 )
-_FITS = "arrays outputs calibrators.base calibrators.storage"
+_FITS = "arrays outputs calibrators.base calibrators.storage datasets.splits"
 _METRICS = "arrays metrics metrics.binned metrics.canonical metrics.predictions metrics.scoring_rules"
 _METRICS += " hardware losses.ecl losses.kde"
 
@@ -34,7 +35,7 @@ STAGE_CODE = {
     stage: _modules(f"stages.{stage} {modules}")
     for stage, modules in {
         "data": _PIXELS,
-        "weights": "hardware models.checkpoints models.networks",
+        "weights": "hardware models.checkpoints models.networks models.small",
         "splits": "datasets.splits",
         "backbones": f"{_PIXELS} {_NETWORK}",
         "features": f"{_PIXELS} {_NETWORK} stages.backbones",

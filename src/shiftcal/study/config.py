@@ -20,6 +20,7 @@ from pydantic import (
 )
 from ruamel.yaml import YAML, YAMLError
 
+from shiftcal.datasets.named import Dataset, catalogue
 from shiftcal.errors import InputError, unknown
 from shiftcal.models.recipe import Recipe
 from shiftcal.roles import Role
@@ -74,7 +75,8 @@ class Data(Section):
     csv: Path | None = None
     features: Path | None = None
     trained_on: Some[str] | None = None  # With features: the domains that the user's model learned from.
-    builtin: Literal["pip-digits"] | None = None
+    dataset: str | None = None
+    most_images: dict[str, Annotated[int, Field(ge=2)]] = {}  # In each part of the domains that match a pattern.
     domains: Some[str] | None = None
     classes: Some[str] | None = None
     exclude: Many[Annotated[str, AfterValidator(_tidy_path)]] = []
@@ -82,15 +84,24 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Data":
-        if sum(map(bool, (self.folder, self.csv, self.features, self.builtin))) != 1:
-            raise ValueError("give one of folder, csv, features and builtin.")
+        if sum(map(bool, (self.folder or self.dataset, self.csv, self.features))) != 1:
+            raise ValueError("give one of dataset, folder, csv and features.")
+        if self.dataset and self.dataset not in catalogue():
+            raise ValueError(unknown("dataset", self.dataset, catalogue()))
+        arrays = self.dataset and hasattr(catalogue()[self.dataset].reader, "read")
         if bool(self.features) != bool(self.trained_on):
             raise ValueError("features and trained_on, the domains that their model learned from, go together.")
         if self.features and self.exclude:
             raise ValueError("exclude applies to images only. Choose among the files with domains.")
-        if self.builtin and (self.classes or self.exclude):
-            raise ValueError("classes and exclude do not apply to a builtin data set. Remove them.")
+        if arrays and (self.classes or self.exclude):
+            raise ValueError(f"classes and exclude do not apply to {self.dataset}. Remove them.")
+        if self.most_images and not arrays:
+            raise ValueError("most_images applies to digits, cifar10c, pip-digits and simulation only. Remove it.")
         return self
+
+    @property
+    def named(self) -> Dataset | None:
+        return catalogue()[self.dataset] if self.dataset else None
 
 
 class Split(Section):
@@ -101,7 +112,7 @@ class Split(Section):
 class Combination(Section):
     source: Some[str]
     calibration: Many[str] = []
-    target: str
+    target: Some[str]  # Each makes a combination of its own.
 
 
 class Protocol(Section):
@@ -132,6 +143,7 @@ class Backbone(Section, Recipe):
     label: str | None = None
     pretrained: bool = False
     checkpoint: Path | None = None
+    with_calibration: bool = False  # Train on half of each calibration domain's small part too.
     objective: NamedMethod = Field(default="cross_entropy", validate_default=True)
 
     @model_validator(mode="after")
@@ -205,6 +217,9 @@ class Study(Section):
     def _names_differ(self) -> "Study":
         if bool(self.backbones) == bool(self.data.features):
             raise ValueError("images need backbones, such as `backbones: resnet18`, and cached features take none.")
+        points = bool(self.data.named and self.data.named.points)
+        if any((backbone.architecture == "mlp") != points for backbone in self.backbones):
+            raise ValueError("the architecture mlp and the dataset simulation go with each other only.")
         if self.name.lower() in ("store", "logs", "set-aside"):
             raise ValueError(f"results/{self.name} is shiftcal's own folder. Give the study another name.")
         for key, remedy in (

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from shiftcal.datasets.splits import HALVES
 from shiftcal.errors import InputError
 from shiftcal.roles import Role
 from shiftcal.store.keys import STAGE_CODE, Artefact, keyed
@@ -12,6 +13,7 @@ from shiftcal.study.config import Study
 from shiftcal.study.entries import Supplied
 from shiftcal.study.inventory import Inventory
 from shiftcal.study.jobs import Grouping
+from shiftcal.study.named import most_images
 from shiftcal.study.protocols import Case
 
 
@@ -24,7 +26,7 @@ class Model:
     label: str
     seed: int
     width: int
-    sources: list[str]
+    trained_on: list[tuple[str, str]]  # Domains and their parts.
     objective: str = ""
     modules: list[str] = field(default_factory=list)
 
@@ -37,6 +39,7 @@ class Graph:
         self.classes = len(inventory.classes)
         self.artefacts: dict[str, Artefact] = {}
         self.grouping = Grouping(self.artefacts)
+        self.reader = study.data.named.modules if study.data.named else []  # Any job may have to decode again.
         self.memo: dict[tuple, Any] = {}
 
     def add(
@@ -51,18 +54,21 @@ class Graph:
         """The domain's data and its split, as inputs."""
         if ("domain", domain) not in self.memo:
             data, found = self.study.data, self.inventory.domains[domain]
+            in_store = bool(data.named and data.named.needs_no_files)
             settings = {
                 "domain": domain,
-                "builtin": data.builtin,
+                "reader": self.reader[0] if self.reader else None,
+                "in_store": in_store,
+                "most_images": most_images(data, domain),
                 "checksum": found.checksum,
                 "classes": self.inventory.classes,
                 "image_size": data.image_size,
                 "images": found.images,
                 "exclude": found.excluded,
             }
-            size = found.images * (16 + (3 * data.image_size**2 if data.builtin else 140))
-            images = self.add("data", domain, settings, {}, size)
-            self.grouping.add("fetch" if data.builtin else "decode", "data", images)
+            size = found.images * (16 + (3 * data.image_size**2 if in_store else 140))
+            images = self.add("data", domain, settings, {}, size, self.reader)
+            self.grouping.add("fetch" if in_store else "decode", "data", images)
             settings = {"domain": domain, **self.study.split.model_dump()}
             split = self.add("splits", domain, settings, {"data": images}, 8 * found.images)
             self.grouping.add("split", "domains", split)
@@ -72,7 +78,8 @@ class Graph:
     def backbone(self, index: int, objective: dict[str, Any], seed: int, roles: Supplied) -> Model:
         spec, facts = self.study.backbones[index], self.resolved["backbones"][index]
         size, weights = self.study.data.image_size, 4 * facts["weights"]
-        images = (1 - self.study.split.small) * sum(self.inventory.domains[d].images for d, _ in roles[Role.TRAIN])
+        shares = {"large": 1 - self.study.split.small, HALVES[0]: self.study.split.small / 2}
+        images = sum(shares.get(part, 0) * self.inventory.domains[d].images for d, part in roles[Role.TRAIN])
         steps = spec.epochs * math.ceil(images / spec.batch_size)
         if objective["settings"].get("warmup_steps", -1) >= steps:
             raise InputError(f"its warm-up would take all {steps} steps. Lower warmup_steps, or train for longer.")
@@ -88,16 +95,13 @@ class Graph:
         settings |= {"seed": seed, "roles": roles, "classes": self.classes, "image_size": size}
         sources = [domain for domain, _ in roles[Role.TRAIN]]
         name = f"{spec.architecture}-{objective['name']}-{'+'.join(sources)}-s{seed}".replace("-cross_entropy", "")
-        backbone = self.add("backbones", name, settings, inputs, weights, objective["modules"])
+        backbone = self.add("backbones", name, settings, inputs, weights, modules := objective["modules"] + self.reader)
         self.grouping.add("train", name, backbone, backbone)
-        return Model(
-            backbone, name, spec.name, seed, facts["features"], sources, objective["name"], objective["modules"]
-        )
+        return Model(backbone, name, spec.name, seed, facts["features"], roles[Role.TRAIN], objective["name"], modules)
 
     def users_model(self, seed: int) -> Model:
-        return Model(
-            "cached", f"cached-s{seed}", "cached", seed, self.inventory.width, sorted(self.study.data.trained_on or [])
-        )
+        trained_on = [(domain, "large") for domain in sorted(self.study.data.trained_on or [])]
+        return Model("cached", f"cached-s{seed}", "cached", seed, self.inventory.width, trained_on)
 
     def outputs(self, model: Model, domain: str, mixed_part: str | None = None) -> str:
         """The model's features of a domain, or its logits of blends of one part of it."""
@@ -117,8 +121,8 @@ class Graph:
         return self.memo[key]
 
     def fit(self, model: Model, method: dict[str, Any], roles: Supplied, own_job: bool | None) -> str:
-        trained_on = model.sources if roles else []
-        inputs = {f"features/{domain}": self.outputs(model, domain) for domain in trained_on}
+        trained_on = model.trained_on if roles else []
+        inputs = {f"features/{domain}": self.outputs(model, domain) for domain, _ in trained_on}
         for role, parts in roles.items():
             for domain, part in parts:
                 if role is Role.MIXED_TARGET:

@@ -4,15 +4,18 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from shiftcal.datasets import builtin
-from shiftcal.datasets.folder import entries
-from shiftcal.datasets.listing import Listing, domain_checksum, list_domains, list_images
-from shiftcal.errors import InputError, unknown
+from shiftcal.datasets.download import lacking
+from shiftcal.datasets.folder import Listing, entries
+from shiftcal.datasets.listing import domain_checksum, list_domains, list_images
+from shiftcal.datasets.named import Dataset
+from shiftcal.errors import InputError
 from shiftcal.files import read_json
 from shiftcal.paths import RESULTS
 from shiftcal.store.hashes import remembered
 from shiftcal.study.classes import common_classes
 from shiftcal.study.config import Data, Misplaced, Study, at
+from shiftcal.study.named import array_domains
+from shiftcal.study.protocols import matching
 
 RECORD = "data.json"  # Published with a study's results, so that it can be planned again without the images.
 
@@ -31,21 +34,24 @@ class Inventory:
     domains: dict[str, Domain]
     checkpoints: dict[str, str] = field(default_factory=dict)  # The checksum of each backbone's, by its label.
     width: int = 0  # The number of features in cached outputs.
+    downloads: list[str] = field(default_factory=list)  # While any are lacking, the rest is the official account.
 
 
 def data_root(data: Data) -> Path | None:
     """SHIFTCAL_DATA stands in for the study's folder or CSV file. Where the data lies is in no key."""
-    named = data.folder or data.csv or data.features
-    return named and Path(os.environ.get("SHIFTCAL_DATA") or named).expanduser()
+    if data.named and data.named.needs_no_files:
+        return None
+    usual = data.folder or data.csv or data.features or f"data/{data.dataset}"
+    return Path(os.environ.get("SHIFTCAL_DATA") or usual).expanduser()
 
 
 def take_inventory(study: Study) -> Inventory:
-    if root := data_root(study.data):
-        inventory = (_of_outputs if study.data.features else _of_images)(study.data, root)
+    data, root = study.data, data_root(study.data)
+    if data.named:
+        inventory = _of_named(data.named, data, root)
     else:
-        inventory = Inventory(
-            builtin.CLASSES, {d: Domain(builtin.SIZES[d]) for d in _chosen(study.data, builtin.SIZES)}
-        )
+        assert root is not None
+        inventory = (_of_outputs if data.features else _of_images)(data, root)
     for index, backbone in enumerate(study.backbones):
         if backbone.checkpoint:
             if not backbone.checkpoint.is_file():
@@ -111,6 +117,22 @@ def _of_outputs(data: Data, root: Path) -> Inventory:
     return Inventory(classes or [str(number) for number in range(count)], domains, width=width)
 
 
+def _of_named(dataset: Dataset, data: Data, root: Path | None) -> Inventory:
+    sizes = dataset.official_sizes
+    chosen = _chosen(data, [*sizes, *dataset.stand_ins] if data.domains else sizes)
+    with at("data.most_images"):
+        matching(list(data.most_images), chosen, "domain")
+    with at("data"):
+        if downloads := lacking(dataset, root, chosen) if root else []:
+            classes, files = [str(number) for number in range(dataset.classes)], [each.file for each in downloads]
+            return Inventory(classes, {d: Domain(sizes.get(d, 1000)) for d in chosen}, downloads=files)
+        if hasattr(dataset.reader, "read"):
+            found = array_domains(dataset, data, root, chosen)
+            return Inventory(dataset.reader.CLASSES, {domain: Domain(*facts) for domain, facts in found.items()})
+    assert root is not None
+    return _of_listings(data, root, chosen, chosen, dataset.modules[0])
+
+
 def _of_images(data: Data, root: Path) -> Inventory:
     if data.folder and not root.is_dir():
         raise Misplaced(
@@ -123,13 +145,16 @@ def _of_images(data: Data, root: Path) -> Inventory:
             "data.csv", f"there is no file {root}. Name a CSV file with the columns path, label and domain."
         )
     with at("data"):
-        found = [domain for domain in list_domains(root) if domain not in data.exclude]
-    chosen = _chosen(data, found)
+        found = list_domains(root)
+    return _of_listings(data, root, found, _chosen(data, [domain for domain in found if domain not in data.exclude]))
+
+
+def _of_listings(data: Data, root: Path, found: list[str], chosen: list[str], reader: str | None = None) -> Inventory:
     with at("data"):
-        excluded = {domain: _excluded_in(root, domain, data.exclude) for domain in list_domains(root)}
+        excluded = {domain: _excluded_in(root, domain, data.exclude, reader) for domain in found}
         for name in set(data.exclude).difference(*excluded.values()):
             raise InputError(f'exclude lists "{name}", which is not in {root}. Write <domain>/<class>/<file>.')
-        listings = {domain: list_images(root, domain, excluded[domain]) for domain in chosen}
+        listings = {domain: list_images(root, domain, excluded[domain], reader) for domain in chosen}
         labels = {domain: _classes_in(root, domain, listing) for domain, listing in listings.items()}
         classes = common_classes(labels, data.classes, numeric=bool(data.csv))
         if len(classes) < 2:
@@ -152,10 +177,9 @@ def _of_images(data: Data, root: Path) -> Inventory:
 
 
 def _chosen(data: Data, found: list[str] | dict) -> list[str]:
-    for domain in data.domains or []:
-        if domain not in found:
-            raise Misplaced("data.domains", unknown("domain", domain, found))
-    if len(domains := sorted(data.domains or found)) < 2:
+    with at("data.domains"):
+        domains = sorted(matching(data.domains, found, "domain") if data.domains else found)
+    if len(domains) < 2:
         raise Misplaced(
             "data",
             f"a study needs at least 2 domains, but has {domains}. The layout is <folder>/<domain>/<class>/<image>.",
@@ -163,10 +187,10 @@ def _chosen(data: Data, found: list[str] | dict) -> list[str]:
     return domains
 
 
-def _excluded_in(root: Path, domain: str, exclude: list[str]) -> list[str]:
+def _excluded_in(root: Path, domain: str, exclude: list[str], reader: str | None) -> list[str]:
     if not exclude:
         return []
-    names = set(list_images(root, domain, ()))
+    names = set(list_images(root, domain, (), reader))
     folders = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]} if root.is_dir() else set()
     return sorted({domain, *names, *folders}.intersection(exclude))
 

@@ -1,7 +1,8 @@
 """A plan: every artefact of a study, and the jobs that make them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from shiftcal.files import read_json, write_json
 from shiftcal.paths import LOGS, RECEIPTS
@@ -40,6 +41,9 @@ class Plan:
     own_methods: list[str]  # The import paths of the user's calibrators.
     user_files: dict[str, str]
     scratch: str
+    dataset: str  # Its name, if it is a named one.
+    downloads: list[str]  # The files that it lacks. While there are any, the keys are provisional.
+    commit: dict[str, Any] = field(default_factory=dict)  # Noted when a run starts.
 
     @property
     def product(self) -> Artefact:

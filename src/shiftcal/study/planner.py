@@ -1,6 +1,6 @@
 """From a study file to its plan."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,8 @@ class Planner:
             graph.grouping.start_from_features()
         jobs, files = graph.grouping.jobs(study.name), user_files(study, self.inventory)
         own_methods = [entry.method for entry in study.methods if ":" in entry.method]
-        return Plan(study.name, graph.artefacts, jobs, self.resolved["code"], own_methods, files, str(scratch()))
+        where = files, str(scratch()), study.data.dataset or "", self.inventory.downloads
+        return Plan(study.name, graph.artefacts, jobs, self.resolved["code"], own_methods, *where)
 
     def protocols_for(self, entry: Entry, method: dict[str, Any]) -> list[str]:
         usable: list[str] = []
@@ -83,6 +84,7 @@ class Planner:
 
     def add_row(self, entry: Entry, method: dict[str, Any], index: int, seed: int, case: Case) -> None:
         """One entry on one backbone and combination."""
+        case = replace(case, retrained=bool(self.study.backbones and self.study.backbones[index].with_calibration))
         graph, fitted = self.graph, self.resolved["uncalibrated"] if method["trains"] else method
         roles = {} if method["trains"] else entries.supplied(method, entry.roles, case)
         if self.study.data.features:

@@ -2,8 +2,11 @@
 
 import itertools
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
+from shiftcal.datasets.splits import HALVES
 from shiftcal.errors import InputError, unknown
 from shiftcal.roles import Role
 from shiftcal.study.config import Protocol
@@ -31,6 +34,7 @@ class Case:
     calibration: list[str]
     target: str
     scored: bool  # Whether the target has labels.
+    retrained: bool = False  # Whether the backbone takes half of the calibration data.
 
     @property
     def groups(self) -> dict[str, list[str]]:
@@ -43,21 +47,38 @@ class Case:
         if role is Role.TARGET and not self.scored:  # Nothing has to be kept back for scoring.
             return [(self.target, "small"), (self.target, "large")]
         group, part = SUPPLIES[role]
-        return [(domain, part) for domain in self.groups[group]]
+        if self.retrained and role is Role.CALIBRATION:
+            part = HALVES[1]
+        shared = self.calibration if self.retrained and role is Role.TRAIN else []
+        return [(domain, part) for domain in self.groups[group]] + [(domain, HALVES[0]) for domain in shared]
+
+
+def matching(patterns: list[str], names: Collection[str], kind: str) -> list[str]:
+    """The names, in the order of the patterns. A pattern that is itself a name stands for that name alone."""
+    found = []
+    for pattern in patterns:
+        if not (matches := [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]):
+            raise InputError(unknown(kind, pattern, names))
+        found += matches
+    return list(dict.fromkeys(found))
 
 
 def expand(protocol: Protocol, labelled: dict[str, bool], trained_on: list[str] | None) -> list[Case]:
     """If any domain has no labels, those domains are the targets. `trained_on` fixes the source."""
     scored = all(labelled.values())
     if protocol.combinations:
-        _check_count(len(protocol.combinations))
         cases = [
-            Case(protocol.name, sorted(c.source), sorted(c.calibration), c.target, scored)
+            Case(protocol.name, sorted(c.source), sorted(c.calibration), target, scored)
             for c in protocol.combinations
+            for target in matching(c.target, labelled, "domain")
         ]
+        _check_count(len(cases))
+        if len(set(map(str, cases))) < len(cases):
+            raise InputError("a combination is listed twice. Remove one.")
     else:
         possible = [d for d in labelled if (scored or not labelled[d]) and d not in (trained_on or [])]
-        targets, others = sorted(protocol.targets or possible), sum(labelled.values()) - scored
+        targets = sorted(matching(protocol.targets, labelled, "domain") if protocol.targets else possible)
+        others = sum(labelled.values()) - scored
         calibrates = protocol.name == "generalization"
         count = protocol.sources or (1 if calibrates else others)
         if count > others or not targets:

@@ -19,9 +19,13 @@ def resolve(study: Study) -> dict[str, Any]:
     """The study's `methods` and `backbones` as plain data, and the fingerprint of all the `code` it runs."""
     if any(":" in entry.method for entry in study.methods):
         return json.loads(json.dumps(_ask(study)))  # Which of the user's files matter is known only once imported.
-    sources = {str(path.relative_to(PACKAGE)): sha256(path) for path in PACKAGE.rglob("*.py")}
+    sources = {
+        str(path.relative_to(PACKAGE)): sha256(path) for path in (*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yaml"))
+    }
     question = study.model_dump(mode="json", include={"methods", "backbones", "evaluation"})
-    cache = STATE / "cache" / f"methods-{digest([question, study.data.image_size, sources])[:16]}.json"
+    cache = (
+        STATE / "cache" / f"methods-{digest([question, study.data.image_size, study.data.dataset, sources])[:16]}.json"
+    )
     with suppress(FileNotFoundError, ValueError):
         return read_json(cache)
     write_json(cache, _ask(study))
@@ -38,7 +42,7 @@ def _ask(study: Study) -> dict[str, Any]:
     from shiftcal.models.networks import measure
     from shiftcal.models.objectives import OBJECTIVES
 
-    modules = set().union(*STAGE_CODE.values())
+    modules = set().union(*STAGE_CODE.values(), study.data.named.modules if study.data.named else [])
 
     def describe(method: Method) -> dict[str, Any]:
         code = method.modules() | (_users_code(method.name) if ":" in method.name else set())

@@ -1,6 +1,7 @@
 cores: all
 resources:
   local_gpu: 1 # Jobs that may share this machine's GPU at once.
+force-use-threads: true # A rule's Python only starts the job, so it needs no Snakemake of its own.
 keep-going: true
 quiet: [rules, progress, host]
 scheduler: greedy

@@ -24,7 +24,7 @@ class Batch:
 @dataclass(kw_only=True)
 class Objective(Method):
     needs = frozenset({Role.TRAIN})
-    code = "hardware models.networks"
+    code = "hardware models.networks models.small"
 
     def build(self, new_network: Callable[..., Network]) -> nn.Module:
         """A module from images to (features, logits), whose last layer is `head`.

@@ -5,6 +5,7 @@ The three MNIST domains share no image.
 """
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -13,8 +14,11 @@ SIZES = {"mnist": 2000, "mnist_noisy": 1500, "mnist_rotated": 1500, "uci": 1797}
 _MNIST_ROWS = {"mnist": slice(0, 2000), "mnist_noisy": slice(2000, 3500), "mnist_rotated": slice(3500, 5000)}
 
 
-def make_domain(domain: str, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Images (N × size × size × 3, uint8) and labels."""
+def sizes(root: Path, domain: str) -> list[int]:
+    return [SIZES[domain]]
+
+
+def read(root: Path, domain: str, size: int, most: int | None) -> tuple[np.ndarray, np.ndarray, None]:
     from PIL import Image, ImageOps
 
     rng = np.random.default_rng(0)
@@ -33,8 +37,8 @@ def make_domain(domain: str, size: int) -> tuple[np.ndarray, np.ndarray]:
         images = [Image.fromarray(image) for image in pixels.astype(np.uint8)]
         if domain == "mnist_rotated":
             images = [image.rotate(rng.uniform(20, 50), Image.Resampling.BILINEAR) for image in images]
-    resized = [image.resize((size, size), Image.Resampling.BILINEAR).convert("RGB") for image in images]
-    return np.array(resized), labels.astype(np.int64)
+    resized = [image.resize((size, size), Image.Resampling.BILINEAR).convert("RGB") for image in images[:most]]
+    return np.array(resized), labels[:most].astype(np.int64), None
 
 
 @cache
