@@ -7,6 +7,7 @@ stages:
     outs:
       # Without persist, DVC would delete these before every run.
       - results/store: {persist: true}
+      - results/demo/index.json: {persist: true, cache: false}
       - results/demo/scores.csv: {persist: true, cache: false}
       - results/demo/tables: {persist: true, cache: false}
     metrics:

@@ -3,6 +3,10 @@
 stages:
   study:
     foreach: # Add your own study's name here.
+      - cifar10c-cpu
+      - digits-adaptation-cpu
+      - ecl-simulation
+      - pacs-adaptation-cpu
       - pacs-generalization-cpu
       - pacs-one-source-cpu
     do:
@@ -10,6 +14,7 @@ stages:
       cmd: shiftcal run config/studies/${item}.yaml
       always_changed: true # shiftcal knows what the study depends on, and with nothing to do it is quick.
       outs:
+        - results/${item}/index.json: {persist: true, cache: false}
         - results/${item}/scores.csv: {persist: true, cache: false}
         - results/${item}/tables: {persist: true, cache: false}
       metrics:

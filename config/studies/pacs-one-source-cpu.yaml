@@ -1,8 +1,9 @@
 # Adaptation on PACS from one source domain, on the backbones of pacs-generalization-cpu: after that, it trains nothing.
-#   shiftcal run config/studies/pacs-one-source-cpu.yaml --data FOLDER
+#   shiftcal run config/studies/pacs-one-source-cpu.yaml [--data FOLDER]
 notes: >-
   Reduced settings: ResNet-18 at 112 px, fine-tuned for 4 epochs, one seed. One source domain, where the ECL paper
   merges three, and ECL retrains the last layer only. Not comparable with that paper's tables.
+  The committed results are from a 128 px copy of PACS.
 
 data:
   dataset: pacs
@@ -39,7 +40,7 @@ methods:
   - ts_oracle
 
 evaluation:
-  metrics: [ece, class_wise_ece, canonical_ece, error, nll, brier]
+  metrics: [ece, class_wise_ece, canonical_ece, error, nll, brier, noise_floor]
 
 tables:
   - {name: ece-full, metric: ece, over: full}

@@ -26,3 +26,8 @@ def default_study() -> Path:
 def scratch() -> Path:
     """Decoded images and training checkpoints: large, remade on demand, and never versioned."""
     return Path(os.environ.get("SHIFTCAL_SCRATCH") or STATE / "scratch").expanduser()
+
+
+def caches() -> Path:
+    """Remembered checksums and plans. An audit points this at an empty folder, so that it trusts and changes none."""
+    return Path(os.environ.get("SHIFTCAL_CACHE") or STATE / "cache")

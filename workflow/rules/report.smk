@@ -1,5 +1,19 @@
+rule inspect:
+    """Draw the study's figures, and measure what the claims need beyond the scores."""
+    input:
+        pipeline.inputs("inspect"),
+    output:
+        ".shiftcal/receipts/inspect/{job}",
+    log:
+        "results/logs/inspect/{job}.log",
+    resources:
+        **pipeline.resources("inspect"),
+    run:
+        run_with_torch(rule, wildcards, threads)
+
+
 rule tables:
-    """Gather the scores and make the tables. Refuses if any score is missing."""
+    """Gather the scores and make the tables and the report. Refuses if any score is missing."""
     input:
         pipeline.inputs("tables"),
     output:

@@ -47,10 +47,10 @@ class LastLayerECL(ECLSettings, Calibrator):
     def learn(self, data: FitData) -> None:
         generator = torch.Generator().manual_seed(self.seed)
         half, check = halves(data[Role.SOURCE], generator)
-        learn_on = [half, data[Role.TRAIN]] if Role.TRAIN in data else [half]
+        source, target = Outputs.concat([half, *data.domains(Role.TRAIN)]), data[Role.TARGET]
+        learn_on = [half, source[len(half) :]] if Role.TRAIN in data else [half]
         top_label = self.paradigm == "top_label"
         head = fit_posterior(learn_on, check, top_label, generator) if self.auxiliary_head else None
-        source, target = Outputs.concat(learn_on), data[Role.TARGET]
 
         classes = source.num_classes
         ecl, direct = self.new_loss(self.paradigm, classes), self.new_loss(self.paradigm, classes, "direct")

@@ -18,6 +18,7 @@ Layers = list[Tensor]
 HeadLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 CHUNK = 2048  # Rows in one forward pass outside training, to bound memory.
+LOOK_EVERY = 20  # Epochs between looks at which heads have stopped, on a GPU. Their results are fixed already.
 
 
 class Adam:
@@ -145,19 +146,19 @@ def train_heads(
             for index in penalised:
                 total += recipe.l2 * torch.linalg.vector_norm(optimiser.tensors[index], dim=2).square().sum(dim=1)
 
-            improved = (total < best_loss[running]).nonzero()[:, 0]
-            winners = running[improved]
-            best_loss[winners], errors[winners] = total[improved], wrong[improved] / len(valid_rows)
-            epochs[winners] = epoch
-            for kept, layer in zip(best, optimiser.tensors, strict=True):
-                kept.index_copy_(0, winners, layer.index_select(0, improved))
+            # Nothing here reads a value, which would make the host wait for a GPU.
+            improved = (total < best_loss[running]) & (epoch - epochs[running] <= recipe.patience)
+            latest = total, wrong / len(valid_rows), epoch, *optimiser.tensors
+            for kept, new in zip((best_loss, errors, epochs, *best), latest, strict=True):
+                kept.index_copy_(0, running, torch.where(improved.view(-1, *[1] * (kept.ndim - 1)), new, kept[running]))
 
-        patient = epoch - epochs[running] < recipe.patience
-        if not patient.all():
-            running = running[patient]
-            optimiser.keep(patient)
-        if not len(running):
-            break
+        if device.type == "cpu" or epoch % LOOK_EVERY == 0 or epoch == recipe.max_epochs:
+            patient = epoch - epochs[running] < recipe.patience
+            if not patient.all():
+                running = running[patient]
+                optimiser.keep(patient)
+            if not len(running):
+                break
         progress(epoch, f"{len(running)} of {heads} heads still improving")
     return Trained([layer.cpu() for layer in best], errors.cpu(), epochs.cpu(), bool(len(running)))
 

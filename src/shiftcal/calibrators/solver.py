@@ -11,6 +11,7 @@ from torch import Tensor
 
 BOUNDS = (0.05, 200.0)  # Separable data would drive T to zero, and data worse than chance to infinity.
 BLOCK = 2**17  # Logits in one block: its temporaries stay in the cache.
+LAST_STEP = 2e-3  # What is left after a step of Newton's is about its square.
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -60,10 +61,10 @@ def fit_temperature(logits: Tensor, labels: Tensor, bounds: Bounds = BOUNDS, wei
         # The step is taken in log β, where a flat tail cannot throw it far.
         step = -slope / max(curvature * beta, abs(slope) / 1.5)
         proposal = beta * math.exp(step)
-        if abs(step) > 1e-4 and not low < proposal < high:
+        if abs(step) > LAST_STEP and not low < proposal < high:
             proposal = math.sqrt(low * high)
         beta = min(max(proposal, least), most)
-        if abs(step) <= 1e-4 or high - low <= 1e-7 * beta:
+        if abs(step) <= LAST_STEP or high - low <= 1e-7 * beta:
             break
     return 1 / beta
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shiftcal.cli import library, studies
+from shiftcal.cli import audits, library, studies
 from shiftcal.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 for command in (
     studies.run,
+    audits.audit,
+    audits.trace,
     studies.init,
     studies.prune,
     library.methods,

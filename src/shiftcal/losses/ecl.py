@@ -38,6 +38,7 @@ class ECLoss(nn.Module):
     """
 
     anchors: Tensor  # (bins, D)
+    offsets: Tensor
     centres: Tensor  # (2 domains, G, bins, D): the paper's u_s and u_t
 
     def __init__(
@@ -69,22 +70,25 @@ class ECLoss(nn.Module):
         self.tau = tau or -1 / (len(anchors) ** 2 * math.log(0.9))
         groups = num_classes if paradigm == "class_wise" else 1
         self.register_buffer("anchors", anchors, persistent=False)
+        # −‖s − a‖² less its ‖s‖², which the softmax over bins ignores, is 2a·s plus these.
+        self.register_buffer("offsets", -anchors.square().sum(dim=1, keepdim=True), persistent=False)
         self.register_buffer("centres", torch.zeros(2, groups, *anchors.shape))
 
     def forward(
         self, source_logits: Tensor, target_logits: Tensor, source_posterior: Tensor, target_posterior: Tensor
     ) -> Tensor:
         with full_precision(source_logits):
-            source = self._bin_totals(source_logits, source_posterior)
-            totals = torch.stack([source, self._bin_totals(target_logits, target_posterior)])
-            counts, squares, sums = totals.split([1, 1, self.anchors.shape[1]], dim=-1)
+            totals = self._bin_totals([source_logits, target_logits], [source_posterior, target_posterior])
+            fixed = totals if self.form == "direct" else totals.detach()
+            counts, _, sums = fixed.split([1, 1, self.anchors.shape[1]], dim=-1)
             if self.form == "direct":
                 means = sums / (counts + EPSILON)
                 return self._average_gap(means[0] - means[1], counts[1])
-            centres, occupied = self._move_centres(counts.detach(), sums.detach())
+            centres, occupied = self._move_centres(counts, sums)
             # Σ_i ω_ij ‖u_j − p_i‖², expanded so that no tensor has an entry for each sample, bin and class.
-            spread = squares + (centres * (counts * centres - 2 * sums)).sum(dim=-1, keepdim=True)
-            return (spread * occupied).sum() / (1 if self.paradigm == "top_label" else self.num_classes)
+            factors = [centres.square().sum(dim=-1, keepdim=True), torch.ones_like(counts), -2 * centres]
+            spread = totals.flatten() @ (torch.cat(factors, dim=-1) * occupied).flatten()
+            return spread if self.paradigm == "top_label" else spread / self.num_classes
 
     def calibration_error(self, logits: Tensor, labels: Tensor) -> Tensor:
         """This paradigm's calibration error on labelled data, in the bins and units of the direct form."""
@@ -94,35 +98,36 @@ class ECLoss(nn.Module):
             residuals = (predicted == labels).float() - confidence
         else:
             residuals = nn.functional.one_hot(labels, self.num_classes) - probs
-        totals = self._bin_totals(logits, residuals)
+        totals = self._bin_totals([logits], [residuals])
         return self._average_gap(totals[..., 2:] / (totals[..., :1] + EPSILON), totals[..., :1])
 
     @staticmethod
     def _average_gap(gaps: Tensor, counts: Tensor) -> Tensor:
         return (torch.linalg.vector_norm(gaps, dim=-1, keepdim=True) * counts).sum() / counts.sum()
 
-    def _bin_totals(self, logits: Tensor, posterior: Tensor) -> Tensor:
-        """(G, bins, 2 + D): each bin's Σω, Σω‖p‖² and Σωp."""
-        expected = logits.shape[:1] if self.paradigm == "top_label" else logits.shape
-        if logits.shape[1:] != (self.num_classes,) or posterior.shape != expected or not len(logits):
-            shape = "(N,)" if self.paradigm == "top_label" else f"(N, {self.num_classes})"
-            raise InputError(
-                f"{self.paradigm} ECLoss needs logits of shape (N, {self.num_classes}) and a posterior of "
-                f"shape {shape}, but got {tuple(logits.shape)} and {tuple(posterior.shape)}."
-            )
-        probs = logits.float().softmax(dim=1)
+    def _bin_totals(self, logits: list[Tensor], posteriors: list[Tensor]) -> Tensor:
+        """(domains, G, bins, 2 + D): each bin's Σω, Σω‖p‖² and Σωp. The domains go through as one batch."""
+        for z, p in zip(logits, posteriors, strict=True):
+            expected = z.shape[:1] if self.paradigm == "top_label" else z.shape
+            if z.shape[1:] != (self.num_classes,) or p.shape != expected or not len(z):
+                shape = "(N,)" if self.paradigm == "top_label" else f"(N, {self.num_classes})"
+                raise InputError(
+                    f"{self.paradigm} ECLoss needs logits of shape (N, {self.num_classes}) and a posterior of "
+                    f"shape {shape}, but got {tuple(z.shape)} and {tuple(p.shape)}."
+                )
+        probs = torch.cat(logits).softmax(dim=1, dtype=torch.float32)
         points = self._grouped(probs.max(dim=1).values if self.paradigm == "top_label" else probs)
-        p = self._grouped(posterior.float())
-        anchors = self.anchors.float()
-        # −‖s − a‖² less its ‖s‖², which the softmax over bins ignores.
-        offsets = anchors.square().sum(dim=1, keepdim=True) / -self.tau
-        closeness = torch.baddbmm(offsets, anchors.expand(len(p), -1, -1), points, alpha=2 / self.tau)
+        p = self._grouped(torch.cat(posteriors).float())
+        anchors = self.anchors.float().expand(len(p), -1, -1)
+        closeness = torch.baddbmm(self.offsets.float(), anchors, points, beta=1 / self.tau, alpha=2 / self.tau)
         terms = torch.cat([torch.ones_like(p[:, :1]), p.square().sum(dim=1, keepdim=True), p], dim=1)
-        return closeness.softmax(dim=1) @ terms.mT
+        sizes = [len(z) for z in logits]
+        domains = zip(closeness.softmax(dim=1).split(sizes, dim=2), terms.mT.split(sizes, dim=1), strict=True)
+        return torch.stack([membership.bmm(own) for membership, own in domains])
 
     def _grouped(self, values: Tensor) -> Tensor:
         """(N) or (N, K) as (G, D, N)."""
-        return values.reshape(len(values), -1).T.reshape(-1, self.anchors.shape[1], len(values))
+        return values.t().reshape(-1, self.anchors.shape[1], len(values))
 
     def _move_centres(self, counts: Tensor, sums: Tensor) -> tuple[Tensor, Tensor]:
         """The proximal steps. u + shrink(m − u, t) is just u clamped to m ± t."""
@@ -132,10 +137,10 @@ class ECLoss(nn.Module):
         means, reach = sums / counts, weights / (2 * counts)
         (source_low, target_low), (source_high, target_high) = means - reach, means + reach
         state = self.centres.float()
-        target = state[1]
-        for _ in range(self.proximal_steps):
+        source = state[1].clamp(source_low, source_high)
+        target = source.clamp(target_low, target_high)
+        if self.proximal_steps > 1:  # Projecting back and forth between two intervals moves nothing after this.
             source = target.clamp(source_low, source_high)
-            target = source.clamp(target_low, target_high)
         centres = torch.stack([source, target])
         if self.training:
             self.centres.copy_(state.lerp(centres, occupied.float() * self.averaging_rate))

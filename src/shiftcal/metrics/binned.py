@@ -57,19 +57,23 @@ def class_wise_ece(predictions: Predictions, rows: np.ndarray, bins: int = 15) -
 
 
 def noise_floor(predictions: Predictions, rows: np.ndarray, bins: int = 15) -> np.ndarray:
-    """The ECE that a perfectly calibrated model with these confidences would score on this many samples.
+    """The ECE that a perfectly calibrated model with these confidences would score on this many samples."""
+    return floor_of(predictions.confidence[rows], bins)
+
+
+def floor_of(confidence: np.ndarray, bins: int) -> np.ndarray:
+    """The noise floor of each line of D × n confidences.
 
     Each bin's count of right answers is taken as binomial, whose mean absolute deviation de Moivre gave in
     closed form, and is rescaled to the variance that the bin's own confidences imply.
     """
     from scipy.special import gammaln, xlog1py, xlogy
 
-    index = equal_width_bins(predictions.confidence, bins)[rows]
-    confidence = predictions.confidence[rows].astype(np.float64).clip(max=1)
+    index, confidence = equal_width_bins(confidence, bins), confidence.astype(np.float64).clip(max=1)
     n = bin_sums(index, bins).clip(min=1)
     p = (bin_sums(index, bins, confidence) / n).clip(max=1)
     k = np.minimum(np.floor(n * p) + 1, n)
     log_choices = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     deviation = 2 * k * np.exp(log_choices + xlogy(k, p) + xlog1py(n - k + 1, -p))
     variance = bin_sums(index, bins, confidence * (1 - confidence))
-    return (deviation * np.sqrt(variance / (n * p * (1 - p)).clip(min=1e-300))).sum(axis=1) / rows.shape[1]
+    return (deviation * np.sqrt(variance / (n * p * (1 - p)).clip(min=1e-300))).sum(axis=1) / index.shape[1]

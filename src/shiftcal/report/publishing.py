@@ -51,6 +51,7 @@ def summary(plan: Plan) -> str:
     folder = RESULTS / plan.name
     if plan.product.stage == "tables":
         places = f"Scores:  {folder / 'scores.csv'}\nTables:  {folder / 'README.md'}, and in {folder / 'tables'}"
+        places += f"\nReport:  {folder / 'report.html'}"
     else:
         places = f"Files:   {folder / 'predictions'} and {folder / 'calibrators'}"
     return f"\n{(folder / 'summary.txt').read_text('utf-8')}\n{places}\nStore:   {STORE}\n"

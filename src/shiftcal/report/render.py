@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"},
     **{"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "−": "$-$", "×": r"$\times$", "\n": " "},
-    **{"ρ": r"$\rho$", "γ": r"$\gamma$", "λ": r"$\lambda$", "τ": r"$\tau$"},
+    **{"ρ": r"$\rho$", "γ": r"$\gamma$", "λ": r"$\lambda$", "τ": r"$\tau$", "Δ": r"$\Delta$"},
 }
 
 
@@ -41,10 +42,14 @@ def markdown(table: Table, with_notes: bool = True) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def page(study: str, notes: list[str], tables: Iterable[Table]) -> str:
+def page(study: str, notes: list[str], tables: Iterable[Table], figures: list[dict]) -> str:
     opening = [f"# {_markdown(study)}\n", *(f"{_markdown(note)}\n" for note in notes)]
-    opening.append("Every table is made from `scores.csv`. Bold marks the best method that is not an oracle.\n")
-    return "\n".join(opening + [markdown(table, with_notes=False) for table in tables])
+    opening.append(
+        "Every table is made from `scores.csv`. Bold marks the best method that is not an oracle."
+        "\n`report.html` has the intervals, the claims and each cell's provenance.\n"
+    )
+    pictures = [f"![{_markdown(each['name'])}](figures/{quote(each['name'])}.png)\n" for each in figures]
+    return "\n".join(opening + [markdown(table, with_notes=False) for table in tables] + pictures)
 
 
 def latex(table: Table) -> str:
@@ -81,11 +86,15 @@ def text(table: Table) -> str:
     return "\n".join(parts + [_printable(line) for line in table.legend + table.notes]) + "\n"
 
 
+def figure_of(cell: Cell, digits: int) -> str:
+    return f"{cell.mean:z.{digits}f}" + ("" if math.isnan(cell.std) else f" ± {cell.std:.{digits}f}")
+
+
 def _grid(block: Block, digits: int, escape: Callable[[str], str], bold: Callable[[str], str]) -> list[list[str]]:
     def show(cell: Cell | None) -> str:
         if cell is None:
             return "n/a"
-        figure = f"{cell.mean:z.{digits}f}" + ("" if math.isnan(cell.std) else escape(" ± ") + f"{cell.std:.{digits}f}")
+        figure = escape(figure_of(cell, digits))
         return bold(figure) if cell.best else figure
 
     header = [escape(name) for name in (block.corner, *block.columns)]

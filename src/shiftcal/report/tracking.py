@@ -1,6 +1,7 @@
 """MLflow, as a view of the store that one local job rebuilds: a run for each backbone and each scored fit."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,10 +47,7 @@ def where() -> str:
 
 def run(plan: Plan) -> None:
     """A server that is down costs nothing but a warning: the next run logs whatever is missing."""
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its default waits four minutes.
-    runs = list(_runs(plan))
+    runs = list(runs_of(plan))
     try:
         _log(_client(), plan.name, runs)
     except Exception as error:  # Each kind of tracking store has its own. Their text may quote the address.
@@ -60,19 +58,34 @@ def run(plan: Plan) -> None:
     write_atomically(_marker(plan), _state(plan).encode())
 
 
-def _client() -> Any:
+def logged_runs(study: str, scratch: Path) -> list[Any] | None:
+    """None if there is no answer. A local database is read from a copy, since opening one can write to it."""
+    try:
+        own = not os.environ.get("MLFLOW_TRACKING_URI")
+        client = _client(Path(shutil.copy(DATABASE, scratch)) if own else DATABASE)
+        experiment = client.get_experiment_by_name(study)
+        runs = _search(client, experiment.experiment_id) if experiment else []
+        return [run for run in runs if run.info.status == "FINISHED"]
+    except Exception:  # Each kind of tracking store has its own. Their text may quote the address.
+        return None
+
+
+def _client(database: Path = DATABASE) -> Any:
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its default waits four minutes.
     from mlflow import MlflowClient
 
     if address := os.environ.get("MLFLOW_TRACKING_URI"):
         return MlflowClient(address)
-    if not DATABASE.exists():
+    if not database.exists():
         # The schema takes many steps to build, and a database that was interrupted halfway never opens again.
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-        fresh = DATABASE.with_name(f".{DATABASE}.{os.getpid()}.partial")
+        fresh = database.with_name(f".{database.name}.{os.getpid()}.partial")
         SqlAlchemyStore(f"sqlite:///{fresh}", "mlruns").engine.dispose()
-        fresh.rename(DATABASE)
-    return MlflowClient(f"sqlite:///{DATABASE}")
+        fresh.rename(database)
+    return MlflowClient(f"sqlite:///{database}")
 
 
 def _log(client: Any, study: str, runs: list[Run]) -> None:
@@ -115,7 +128,7 @@ def _search(client: Any, experiment_id: str) -> Iterator[Any]:
             return
 
 
-def _runs(plan: Plan) -> Iterator[Run]:
+def runs_of(plan: Plan) -> Iterator[Run]:
     for artefact in plan.artefacts.values():
         if artefact.stage == "backbones":
             settings, training = artefact.settings, read_json(STORE / artefact.id / "training.json")

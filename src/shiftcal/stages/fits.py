@@ -17,7 +17,7 @@ FILE = "calibrator.safetensors"
 
 
 def make(task: Task) -> None:
-    trained = [_part(task, domain, part, labelled=True)[1] for domain, part in task.settings["trained_on"]]
+    trained = [_part(task, domain, part)[2] for domain, part in task.settings["trained_on"]]
     roles: dict[str, list[Outputs]] = {role: [] for role in task.settings["roles"]}
     left_out = 0
     for role, parts in task.settings["roles"].items():
@@ -25,7 +25,8 @@ def make(task: Task) -> None:
             if role == Role.MIXED_TARGET:
                 roles[role].append(read_outputs(task.inputs[f"mixtures/{domain}/{part}"], labelled=True))
                 continue
-            outputs, identities = _part(task, domain, part, labelled=role != Role.TARGET)
+            folder, rows, identities = _part(task, domain, part)
+            outputs = read_outputs(folder, labelled=role != Role.TARGET)[rows]
             if part in ("small", HALVES[1]) and outputs.has_labels:
                 # Held-out data must be unseen, but another domain's copy of an image may have been trained on.
                 unseen = ~np.isin(identities, np.concatenate(trained))
@@ -40,14 +41,12 @@ def make(task: Task) -> None:
     write_json(task.out / "diagnostics.json", fitted.diagnostics_ | ({"copies_left_out": left_out} if left_out else {}))
 
 
-def _part(task: Task, domain: str, part: str, labelled: bool) -> tuple[Outputs, np.ndarray]:
-    """The outputs, and each sample's identity."""
+def _part(task: Task, domain: str, part: str) -> tuple[Path, np.ndarray | slice, np.ndarray]:
+    """The folder of its outputs, its rows there, and their identities."""
     folder = task.inputs[f"features/{domain}"] / ("small" if part in HALVES else part)
-    outputs, identities = read_outputs(folder, labelled=labelled), np.load(folder / "identities.npy")
-    if part not in HALVES:
-        return outputs, identities
-    mask = in_half(part, np.load(folder / "labels.npy"), identities)
-    return outputs[mask], identities[mask]
+    identities = np.load(folder / "identities.npy")
+    rows = in_half(part, np.load(folder / "labels.npy"), identities) if part in HALVES else slice(None)
+    return folder, rows, identities[rows]
 
 
 @cache

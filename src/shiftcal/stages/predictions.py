@@ -36,5 +36,5 @@ def make(task: Task) -> None:
         vars(fitted)["classes_"] = classes
         fitted.save(task.out / "calibrators" / f"{name}.safetensors")
         lines.append(f"mean confidence {100 * table['confidence'].mean():5.1f}%   {name}")
-    (task.out / "summary.txt").write_text("\n".join([*lines, *task.settings["notes"], ""]), "utf-8")
+    (task.out / "summary.txt").write_text("\n".join([*lines, *task.settings["study"]["notes"], ""]), "utf-8")
     write_json(task.out / "data.json", {"format": FORMAT, "inventory": task.settings["inventory"]})

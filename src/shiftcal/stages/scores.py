@@ -1,5 +1,7 @@
 """One fitted calibrator's scores on one combination."""
 
+import shutil
+
 import numpy as np
 from safetensors.numpy import save_file
 
@@ -34,9 +36,11 @@ def make(task: Task) -> None:
         samples |= {
             f"{group}.confidence": probs.max(axis=1),
             f"{group}.correct": probs.argmax(axis=1) == labels,
+            f"{group}.brier": np.einsum("nk,nk->n", probs, probs) - 2 * probs[np.arange(len(rows)), labels] + 1,
         }
         samples[f"{group}.rows"] = rows.astype(np.int32)
     write_json(task.out / "scores.json", results)
+    shutil.copy(task.inputs["fit"] / "diagnostics.json", task.out)
     save_file(samples, task.out / "samples.safetensors")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from shiftcal.files import read_json, write_json
-from shiftcal.paths import STATE
+from shiftcal.paths import caches
 from shiftcal.store.keys import digest
 
 SETTLED_NS = 2 * 10**9  # A younger file could change again within one tick of a coarse clock.
@@ -29,7 +29,7 @@ def remembered(topic: str) -> Iterator[Checksum]:
 
     The change time is among them, and no program can set that back, so an edit cannot hide behind an old date.
     """
-    memory = STATE / "cache" / f"hashes-{digest(topic)[:16]}.json"
+    memory = caches() / f"hashes-{digest(topic)[:16]}.json"
     known: dict[str, list] = {}
     with suppress(FileNotFoundError, ValueError):
         known = read_json(memory)

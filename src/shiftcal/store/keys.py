@@ -21,6 +21,8 @@ def _modules(names: str) -> set[str]:
 # Modules that move files or word messages, and decide no number.
 PLUMBING = _modules("errors files methods paths progress roles stages.task store.artefacts store.hashes store.keys")
 
+DATA = (".csv", ".html", ".yaml")
+
 _PIXELS = "stages.data datasets.decoding datasets.folder datasets.listing datasets.table"
 _NETWORK = (
     "hardware datasets.splits models.extraction models.images models.networks models.objectives.base models.recipe"
@@ -29,6 +31,10 @@ _NETWORK = (
 _FITS = "arrays outputs calibrators.base calibrators.storage datasets.splits"
 _METRICS = "arrays metrics metrics.binned metrics.canonical metrics.predictions metrics.scoring_rules"
 _METRICS += " hardware losses.ecl losses.kde"
+_POSTERIOR = "calibrators.heads calibrators.posterior calibrators.sampling calibrators.solver"
+_POSTERIOR += " hardware losses.ecl losses.soft_ece"
+_SCORES = "report.paired report.scores report.spreadsheet"
+_REPORT = "claims.printed claims.verdicts report.lineage report.page report.pivot report.render report.sketches"
 
 # The modules behind each stage, beside those of the method that it runs. A test checks them against the imports.
 STAGE_CODE = {
@@ -42,7 +48,9 @@ STAGE_CODE = {
         "mixtures": f"{_PIXELS} {_NETWORK} stages.backbones models.mixing arrays outputs",
         "fits": _FITS,
         "scores": f"{_METRICS} {_FITS} stages.fits",
-        "tables": f"{_METRICS} report.pivot report.render report.scores report.spreadsheet",
+        "figures": f"{_METRICS} {_FITS} {_SCORES} stages.fits report.figures report.reliability",
+        "probes": f"{_FITS} {_POSTERIOR} stages.fits claims.probes",
+        "tables": f"{_METRICS} {_SCORES} {_REPORT}",
         "imports": "arrays datasets.splits metrics.predictions outputs standalone.columns standalone.reading",
         "predictions": f"{_FITS} stages.fits report.spreadsheet standalone.writing",
     }.items()
@@ -76,7 +84,7 @@ def keyed(name: str, content: Any) -> str:
 
 @cache
 def fingerprint(module: str) -> str:
-    """A hash of the module's code, less its comments, docstrings and layout."""
+    """A hash of the module's code, less its comments, docstrings and layout, and of our data files named after it."""
     if module.partition(".")[0] == "shiftcal":  # Found without importing its package, which may import torch.
         path = PACKAGE.parent.joinpath(*module.split("."))
         path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
@@ -86,4 +94,5 @@ def fingerprint(module: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
-    return digest(ast.unparse(tree))[:16]
+    data = sorted(set(path.parent.glob(f"{path.stem}.*")) - {path}) if path.is_relative_to(PACKAGE) else []
+    return digest(ast.unparse(tree) + "".join(file.read_text("utf-8") for file in data if file.suffix in DATA))[:16]

@@ -4,13 +4,10 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeInt,
     PositiveFloat,
@@ -24,50 +21,16 @@ from shiftcal.datasets.named import Dataset, catalogue
 from shiftcal.errors import InputError, unknown
 from shiftcal.models.recipe import Recipe
 from shiftcal.roles import Role
-
-T = TypeVar("T")
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _distinct(values: list) -> list:
-    for index, value in enumerate(values):
-        if value in values[:index]:
-            name = getattr(value, "name", None) or getattr(value, "method", None) or value
-            raise ValueError(f"{name} is listed twice. Remove one.")
-    return values
+from shiftcal.study.layout import Figure, Published, Table
+from shiftcal.study.sections import FileName, Many, Section, Some
 
 
 def _tidy_path(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").rstrip("/")
 
 
-# A list without repeats. A single value stands for a list of one.
-Many = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
-Some = Annotated[Many[T], Field(min_length=1)]
-FileName = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=100)]
 ProtocolName = Literal["generalization", "adaptation"]
 Evaluated = Literal["target", "source", "calibration"]
-Column = Literal["protocol", "backbone", "seed", "source", "calibration", "target", "evaluated_on", "label"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-    shorthand: ClassVar[str | None] = None  # The key that bare text stands for.
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, value: Any) -> Any:
-        if isinstance(value, str) and cls.shorthand:
-            return {cls.shorthand: value}
-        if not isinstance(value, dict):
-            raise ValueError(f"expected keys such as {', '.join(list(cls.model_fields)[:3])}, but found {value!r}.")
-        for key in value:
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return value
 
 
 class Data(Section):
@@ -186,21 +149,6 @@ class Evaluation(Section):
     bandwidth: PositiveFloat = 0.02  # KDE-ECE's: one for all the methods compared.
 
 
-class Table(Section):
-    name: FileName
-    metric: str
-    over: Literal["draws", "full"] = "draws"
-    rows: Column = "label"
-    columns: Column = "target"
-    where: dict[Column, Some[str]] = {}
-
-    @model_validator(mode="after")
-    def _two_axes(self) -> "Table":
-        if self.rows == self.columns:
-            raise ValueError(f"rows and columns are both {self.rows}. Change one.")
-        return self
-
-
 class Study(Section):
     name: FileName
     notes: Many[str] = []  # Printed with every table: say here what is reduced, or a stand-in.
@@ -212,6 +160,9 @@ class Study(Section):
     methods: Some[Entry]
     evaluation: Evaluation = Evaluation()
     tables: Some[Table] | None = None  # By default, one for each metric, over the draws and over the whole split.
+    target_groups: dict[str, Some[str]] = {}  # Targets that share a column.
+    figures: Many[Figure] = []
+    published: Published | None = None
 
     @model_validator(mode="after")
     def _names_differ(self) -> "Study":
@@ -227,12 +178,19 @@ class Study(Section):
             ("backbones", "label"),
             ("methods", "label"),
             ("tables", "name"),
+            ("figures", "name"),
         ):
             names = [item.name for item in getattr(self, key) or []]
             for name in (name for name in names if names.count(name) > 1):
                 advice = f"Give each its own {remedy}." if remedy else "Merge them."
                 raise ValueError(f'{key} has "{name}" twice. {advice}')
         return self
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """As plain data, less where the user keeps their files."""
+        places: Any = {"data": {"folder", "csv", "features"}, "backbones": {"__all__": {"checkpoint"}}}
+        return self.model_dump(mode="json", exclude=places)
 
 
 class Misplaced(InputError):

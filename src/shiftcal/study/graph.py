@@ -150,11 +150,18 @@ class Graph:
         inputs = {"fit": fit} | {
             f"features/{d}": self.outputs(model, d) for group in case.groups.values() for d in group
         }
-        size = 9 * sum(self.inventory.domains[d].images for on in evaluation.evaluated_on for d in case.groups[on])
+        size = 13 * sum(self.inventory.domains[d].images for on in evaluation.evaluated_on for d in case.groups[on])
         name, settings = f"{method['name']}-{model.name}-on-{case.target}", evaluation.model_dump()
         scores = self.add("scores", name, {"domains": case.groups, **settings}, inputs, size + 4096, method["modules"])
         self.grouping.add("evaluate", model.name, scores, model.id)
         return scores
+
+    def extra(self, stage: str, name: str, settings: dict[str, Any], inputs: dict[str, str]) -> str:
+        """A figure or a probe. One that loads a calibrator runs that method's code."""
+        modules = {module for i in inputs.values() if i.startswith("fits/") for module in self.artefacts[i].modules}
+        artefact_id = self.add(stage, name, settings, inputs, 100_000, modules)
+        self.grouping.add("inspect", self.study.name, artefact_id)
+        return artefact_id
 
     def finish(self, stage: str, rule: str, settings: dict[str, Any], inputs: dict[str, str]) -> None:
         """The artefact that is published."""

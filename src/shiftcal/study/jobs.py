@@ -50,7 +50,7 @@ class Grouping:
         megabytes = sum(artefact.size for artefact in read) / 1e6
         if made[0].stage == "imports":
             megabytes = sum(artefact.size for artefact in made) / 1e6
-        if made[0].stage in ("imports", "fits", "scores", "tables", "predictions"):
+        if made[0].stage in ("imports", "fits", "scores", "figures", "probes", "tables", "predictions"):
             return 2000 + math.ceil(3 * megabytes), 30 + math.ceil(len(made) * (0.2 + megabytes / 200))
         data = [artefact.settings for artefact in made + read if artefact.stage == "data"]
         images = sum(domain["images"] * (domain["image_size"] / 224) ** 2 for domain in data)

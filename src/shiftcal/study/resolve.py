@@ -9,9 +9,9 @@ from typing import Any
 
 from shiftcal.errors import InputError, unknown
 from shiftcal.files import read_json, write_json
-from shiftcal.paths import PACKAGE, STATE
+from shiftcal.paths import PACKAGE, caches
 from shiftcal.store.hashes import sha256
-from shiftcal.store.keys import STAGE_CODE, digest, fingerprint
+from shiftcal.store.keys import DATA, STAGE_CODE, digest, fingerprint
 from shiftcal.study.config import Misplaced, NamedMethod, Study, at
 
 
@@ -19,13 +19,10 @@ def resolve(study: Study) -> dict[str, Any]:
     """The study's `methods` and `backbones` as plain data, and the fingerprint of all the `code` it runs."""
     if any(":" in entry.method for entry in study.methods):
         return json.loads(json.dumps(_ask(study)))  # Which of the user's files matter is known only once imported.
-    sources = {
-        str(path.relative_to(PACKAGE)): sha256(path) for path in (*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yaml"))
-    }
+    files = (path for path in PACKAGE.rglob("*.*") if path.suffix in (".py", *DATA))
+    sources = {str(path.relative_to(PACKAGE)): sha256(path) for path in files}
     question = study.model_dump(mode="json", include={"methods", "backbones", "evaluation"})
-    cache = (
-        STATE / "cache" / f"methods-{digest([question, study.data.image_size, study.data.dataset, sources])[:16]}.json"
-    )
+    cache = caches() / f"methods-{digest([question, study.data.image_size, study.data.dataset, sources])[:16]}.json"
     with suppress(FileNotFoundError, ValueError):
         return read_json(cache)
     write_json(cache, _ask(study))

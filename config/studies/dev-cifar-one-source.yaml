@@ -1,0 +1,38 @@
+# A development study for `auto`, whose design was chosen with these targets' labels.
+# Corrupted CIFAR-10, from the clean images alone.
+#   shiftcal run config/studies/dev-cifar-one-source.yaml [--data FOLDER]
+notes: >-
+  A development study: auto was designed with these targets' labels. LeNet-5 for 15 epochs. One seed, and 2,000 test
+  images of each domain. CaliGen's search stops at 100 epochs. The committed results are from a JPEG copy of CIFAR-10.
+
+data:
+  dataset: cifar10c
+  image_size: 32
+  most_images: {clean: 2000, "*-[1-5]": 2000}
+
+protocol:
+  - name: generalization
+    combinations:
+      - source: &source [train-clean]
+        calibration: [train-fog, train-contrast, train-elastic_transform, train-saturate]
+        target: &targets [clean, "*-[135]"]
+  - {name: adaptation, combinations: [{source: *source, target: *targets}]}
+
+target_groups: {clean: clean, level 1: "*-1", level 3: "*-3", level 5: "*-5"}
+
+backbones:
+  - {label: LeNet-5, architecture: lenet5, epochs: 15, batch_size: 64, learning_rate: 2e-3, schedule: cosine}
+
+methods:
+  - uncalibrated
+  - ts_source
+  - ts_oracle
+#MORE
+
+evaluation:
+  metrics: [ece, brier, error]
+
+tables:
+  - {name: ece, metric: ece, over: full}
+  - {name: brier, metric: brier, over: full}
+  - {name: error, metric: error, over: full}

@@ -1,0 +1,31 @@
+# A development study for `auto`, whose design was chosen with these targets' labels.
+# The digits, from one source.
+#   shiftcal run config/studies/dev-digits-one-source.yaml --data FOLDER
+notes: >-
+  A development study: auto was designed with these targets' labels. LeNet-5 for 10 epochs, one seed, at most 5,000
+  images in each part of a domain. svhn_crops is a stand-in, not SVHN. CaliGen's search stops at 100 epochs.
+
+data:
+  dataset: digits
+  domains: [mnist, usps, svhn_crops]
+  most_images: {"*": 5000}
+  image_size: 28
+
+protocol: [generalization, {name: adaptation, sources: 1}]
+
+backbones:
+  - {label: LeNet-5, architecture: lenet5, epochs: 10, batch_size: 100}
+
+methods:
+  - uncalibrated
+  - ts_source
+  - ts_oracle
+#MORE
+
+evaluation:
+  metrics: [ece, brier, error]
+
+tables:
+  - {name: ece, metric: ece, over: full}
+  - {name: brier, metric: brier, over: full}
+  - {name: error, metric: error, over: full}

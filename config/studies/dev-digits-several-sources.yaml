@@ -1,0 +1,26 @@
+# A development study for `auto`, whose design was chosen with these targets' labels.
+# The demo's four digit domains, with two sources in generalization and three in adaptation.
+#   shiftcal run config/studies/dev-digits-several-sources.yaml
+notes: >-
+  A development study: auto was designed with these targets' labels. LeNet-5 for 10 epochs on the demo's stand-in
+  digits, one seed. CaliGen's search stops at 100 epochs.
+
+data: {dataset: pip-digits, image_size: 28}
+protocol: [{name: generalization, sources: 2}, adaptation]
+
+backbones:
+  - {label: LeNet-5, architecture: lenet5, epochs: 10, batch_size: 64, learning_rate: 2e-3}
+
+methods:
+  - uncalibrated
+  - ts_source
+  - ts_oracle
+#MORE
+
+evaluation:
+  metrics: [ece, brier, error]
+
+tables:
+  - {name: ece, metric: ece, over: full}
+  - {name: brier, metric: brier, over: full}
+  - {name: error, metric: error, over: full}

@@ -1,0 +1,1 @@
+"""What the papers print and claim, and whether a study bears it out."""
