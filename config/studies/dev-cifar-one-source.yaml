@@ -3,7 +3,8 @@
 #   shiftcal run config/studies/dev-cifar-one-source.yaml [--data FOLDER]
 notes: >-
   A development study: auto was designed with these targets' labels. LeNet-5 for 15 epochs. One seed, and 2,000 test
-  images of each domain. CaliGen's search stops at 100 epochs. The committed results are from a JPEG copy of CIFAR-10.
+  images of each domain. CaliGen has ρ = 0.2 and at most 200 epochs. The committed results are from a JPEG copy of
+  CIFAR-10.
 
 data:
   dataset: cifar10c

@@ -3,7 +3,7 @@
 #   shiftcal run config/studies/dev-digits-one-source.yaml --data FOLDER
 notes: >-
   A development study: auto was designed with these targets' labels. LeNet-5 for 10 epochs, one seed, at most 5,000
-  images in each part of a domain. svhn_crops is a stand-in, not SVHN. CaliGen's search stops at 100 epochs.
+  images in each part of a domain. svhn_crops is a stand-in, not SVHN. CaliGen has ρ = 0.2 and at most 200 epochs.
 
 data:
   dataset: digits

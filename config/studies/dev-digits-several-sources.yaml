@@ -3,7 +3,7 @@
 #   shiftcal run config/studies/dev-digits-several-sources.yaml
 notes: >-
   A development study: auto was designed with these targets' labels. LeNet-5 for 10 epochs on the demo's stand-in
-  digits, one seed. CaliGen's search stops at 100 epochs.
+  digits, one seed. CaliGen has ρ = 0.2 and at most 200 epochs.
 
 data: {dataset: pip-digits, image_size: 28}
 protocol: [{name: generalization, sources: 2}, adaptation]
