@@ -14,6 +14,7 @@ import torch
 from projects import ROOT, Project
 
 from shiftcal.calibrators import CALIBRATORS
+from shiftcal.datasets.named import catalogue
 from shiftcal.metrics import METRICS
 from shiftcal.models.objectives import OBJECTIVES
 from shiftcal.store.keys import PLUMBING, STAGE_CODE
@@ -32,10 +33,12 @@ def imports_of(module):
     return found
 
 
-@pytest.mark.parametrize("name", [*STAGE_CODE, *CALIBRATORS, *OBJECTIVES])
+@pytest.mark.parametrize("name", [*STAGE_CODE, *CALIBRATORS, *OBJECTIVES, *catalogue()])
 def test_declared_code_covers_all_that_it_imports(name):
     if name in STAGE_CODE:
         declared = STAGE_CODE[name]
+    elif name in catalogue():
+        declared = STAGE_CODE["data"] | set(catalogue()[name].modules)
     else:
         method = (CALIBRATORS if name in CALIBRATORS else OBJECTIVES).create(name)
         base = name in CALIBRATORS and method.builds_on()

@@ -4,24 +4,26 @@ import pytest
 
 from shiftcal.report import render
 from shiftcal.report.pivot import make_table
-from shiftcal.study.config import Table
+from shiftcal.report.spreadsheet import read_spreadsheet, spreadsheet
+from shiftcal.study.layout import Table
 
 FIXED = {"protocol": "generalization", "backbone": "net", "seed": 0, "calibration": "", "evaluated_on": "target"}
-FIXED |= {"metric": "ece", "n": 900, "draws": 20, "draw_size": 500, "left_out": 0}
+FIXED |= {"metric": "ece", "n": 900, "draws": 20, "draw_size": 500, "left_out": 0, "row": 0}
 
 
 def scores(by_label, **changes):
     """Four combinations for each label: two sources for each of the targets x and y."""
     return pd.DataFrame(
-        FIXED | {"source": source, "target": target, "label": label, "oracle": "oracle" in label} | changes
+        FIXED | {"source": source, "target": target, "label": label, "method": label, "oracle": "oracle" in label}
+        | changes
         | {"mean": value / 100, "full": value / 200}
         for label, values in by_label.items()
         for (source, target), value in zip(["ax", "bx", "ay", "by"], values, strict=True)
     )  # fmt: skip
 
 
-def table(frame, notes=(), **spec):
-    return make_table(frame, Table(**{"name": "t", "metric": "ece"} | spec).model_dump(), list(notes))
+def table(frame, notes=(), groups=None, **spec):
+    return make_table(frame, Table(**{"name": "t", "metric": "ece"} | spec).model_dump(), list(notes), groups)
 
 
 def cells(table, row, block=0):
@@ -62,10 +64,35 @@ def test_figures_that_compare_methods():
     )
 
 
+def test_grouped_targets_share_a_cell_and_count_once_in_the_average():
+    third = scores({"ts_source": [0, 0, 0, 0]}).assign(target="z")[:2]
+    grouped = table(
+        pd.concat([SCORES, third]), groups={"z": "alone", "x": "both", "y": "both"}, where={"label": "ts_source"}
+    )
+    assert grouped.blocks[0].columns == ["alone", "both", "Average"]
+    assert [mean for mean, _ in cells(grouped, "ts_source")] == pytest.approx([0, 18, 9])
+
+
+def test_the_ecl_papers_layout():
+    errors = scores({"uncalibrated": [50, 50, 40, 40], "caligen": [45, 47, 41, 41]}, metric="error")
+    layout = {"rows": ["target", "backbone"], "columns": "label", "accuracy_change_of": "caligen"}
+    made = table(pd.concat([SCORES, errors]), where={"label": ["ts_oracle", "caligen", "ts_source"]}, **layout)
+    assert render.markdown(made).splitlines()[2:6:2] == [
+        "| target, backbone | ts_oracle † | caligen | ts_source | Δ accuracy |",
+        "| x, net | 2.00 ± 0.00 | **7.00 ± 1.41** | 12.00 ± 2.83 | 4.00 ± 1.41 |",
+    ]
+
+
+def test_text_comes_back_from_a_spreadsheet_as_it_went_in(tmp_path):
+    frame = pd.DataFrame({"label": ["=1+1", "'=1", "NA", "007", "", "-5", "-x", "'tis"]}).assign(value=1.5)
+    (tmp_path / "a.csv").write_text(spreadsheet(frame))
+    assert read_spreadsheet(tmp_path / "a.csv", ["label"]).to_dict() == frame.to_dict()
+
+
 def test_the_caligen_authors_combinations_give_their_printed_means(shared):
     keys = ["dataset", "backbone", "loss", "metric", "calibrated_on"]
     released, printed = (
-        pd.read_csv(shared / f"published/caligen_{name}.csv").fillna({"calibrated_on": ""})
+        pd.read_csv(shared / f"published/caligen_{name}.csv").fillna({"calibrated_on": "source+calibration"})
         for name in ("combinations", "tables")
     )
     ours = []
@@ -76,5 +103,5 @@ def test_the_caligen_authors_combinations_give_their_printed_means(shared):
             (*key, row, c, cell.mean) for row, line in block.rows for c, cell in zip(block.columns, line, strict=True)
         ]
     matched = printed.merge(pd.DataFrame(ours, columns=[*keys, "method", "target", "ours"]))
-    assert len(matched) > 400
+    assert len(matched) == 611
     assert (matched["ours"] - matched["mean"]).abs().max() < 0.0111

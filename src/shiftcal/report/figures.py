@@ -40,7 +40,7 @@ def sweep(values: pd.DataFrame, setting: str, notes: str) -> bytes:
 def diagrams(kind: str, panels: Panels, bins: int, notes: str) -> bytes:
     """A row for each target, and a column for each method."""
     columns = max(map(len, panels.values()))
-    figure = Figure((max(3.1 * columns, 6), 3.3 * len(panels) + 0.8), layout="constrained")
+    figure = Figure((max(3.1 * columns, 6), 3.7 * len(panels) + 0.8), layout="constrained")
     grid = figure.subplots(len(panels), columns, squeeze=False)
     for (target, methods), row in zip(panels.items(), grid, strict=True):
         for (label, predictions), axes in zip(methods.items(), row, strict=False):
@@ -52,7 +52,7 @@ def diagrams(kind: str, panels: Panels, bins: int, notes: str) -> bytes:
         notes = f"Each arrow runs from a bin's mean prediction to its label frequencies; area shows its size. {notes}"
     else:
         figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
-    return _finished(figure, f"Pooled over combinations and seeds. {notes}")
+    return _finished(figure, f"Pooled over combinations and seeds, so an image may count more than once. {notes}")
 
 
 def _class_wise(axes: Any, predictions: Predictions, bins: int) -> str:

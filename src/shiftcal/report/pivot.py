@@ -92,7 +92,7 @@ def make_table(
         if changes is not None:
             header.append("Δ accuracy")
             for row, cells in lines.items():
-                own = changes[(changes[[*apart, *rows]] == (*key, *row)).all(axis=1)]
+                own = changes[(changes[[*apart, *rows]] == [*key, *row]).all(axis=1)]
                 cells += _line(own, "label", [spec["accuracy_change_of"]], averaged=False)
         corner = ", ".join(rows).replace("label", "method")
         blocks.append(Block(shown(apart, key), corner, header, [(shown(rows, n), c) for n, c in lines.items()]))
