@@ -3,8 +3,8 @@
 #   shiftcal run config/studies/dev-cifar-several-sources.yaml [--data FOLDER]
 notes: >-
   A development study: auto was designed with these targets' labels. ResNet-20 for 6 epochs. One seed, and 2,000 test
-  images of each domain. CaliGen has ρ = 0.2 and at most 200 epochs. The committed results are from a JPEG copy of
-  CIFAR-10.
+  images of each domain. CaliGen has ρ = 0.2 and at most 200 epochs. ECL learns from the held-out source alone, for 30
+  epochs. The committed results are from a JPEG copy of CIFAR-10.
 
 data:
   dataset: cifar10c
@@ -28,8 +28,19 @@ backbones:
 methods:
   - uncalibrated
   - ts_source
+  - {method: ts, protocol: generalization}
+  - {method: isotonic, protocol: generalization}
+  - {method: md_ts, protocol: generalization}
+  - {method: cluster_nn, protocol: generalization}
+  - {method: cluster_ensemble, protocol: generalization}
+  - {method: caligen, settings: &caligen {rho: 0.2, max_epochs: 200}}
+  - {method: caligen_ensemble, settings: *caligen}
+  - utdc
+  - cot
+  - pseudocal
+  - {method: ecl_post_hoc, roles: {train: null}}
+  - {method: ecl_top_label, roles: {train: null}, settings: {epochs: 30}}
   - ts_oracle
-#MORE
 
 evaluation:
   metrics: [ece, brier, error]

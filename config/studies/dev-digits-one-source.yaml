@@ -3,7 +3,8 @@
 #   shiftcal run config/studies/dev-digits-one-source.yaml --data FOLDER
 notes: >-
   A development study: auto was designed with these targets' labels. LeNet-5 for 10 epochs, one seed, at most 5,000
-  images in each part of a domain. svhn_crops is a stand-in, not SVHN. CaliGen has ρ = 0.2 and at most 200 epochs.
+  images in each part of a domain. svhn_crops is a stand-in, not SVHN. CaliGen has ρ = 0.2 and at most 200 epochs. ECL
+  learns from the held-out source alone, for 30 epochs.
 
 data:
   dataset: digits
@@ -19,8 +20,19 @@ backbones:
 methods:
   - uncalibrated
   - ts_source
+  - {method: ts, protocol: generalization}
+  - {method: isotonic, protocol: generalization}
+  - {method: md_ts, protocol: generalization}
+  - {method: cluster_nn, protocol: generalization}
+  - {method: cluster_ensemble, protocol: generalization}
+  - {method: caligen, settings: &caligen {rho: 0.2, max_epochs: 200}}
+  - {method: caligen_ensemble, settings: *caligen}
+  - utdc
+  - cot
+  - pseudocal
+  - {method: ecl_post_hoc, roles: {train: null}}
+  - {method: ecl_top_label, roles: {train: null}, settings: {epochs: 30}}
   - ts_oracle
-#MORE
 
 evaluation:
   metrics: [ece, brier, error]

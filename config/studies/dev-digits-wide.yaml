@@ -3,7 +3,8 @@
 #   shiftcal run config/studies/dev-digits-wide.yaml
 notes: >-
   A development study: auto was designed with these targets' labels. ResNet-18 at 32 px, fine-tuned for 2 epochs on
-  the demo's stand-in digits, one seed. CaliGen has ρ = 0.2 and at most 200 epochs.
+  the demo's stand-in digits, one seed. CaliGen has ρ = 0.2 and at most 200 epochs. ECL learns from the held-out
+  source alone, for 30 epochs.
 
 data: {dataset: pip-digits, image_size: 32}
 protocol: [generalization, {name: adaptation, sources: 1}]
@@ -14,8 +15,19 @@ backbones:
 methods:
   - uncalibrated
   - ts_source
+  - {method: ts, protocol: generalization}
+  - {method: isotonic, protocol: generalization}
+  - {method: md_ts, protocol: generalization}
+  - {method: cluster_nn, protocol: generalization}
+  - {method: cluster_ensemble, protocol: generalization}
+  - {method: caligen, settings: &caligen {rho: 0.2, max_epochs: 200}}
+  - {method: caligen_ensemble, settings: *caligen}
+  - utdc
+  - cot
+  - pseudocal
+  - {method: ecl_post_hoc, roles: {train: null}}
+  - {method: ecl_top_label, roles: {train: null}, settings: {epochs: 30}}
   - ts_oracle
-#MORE
 
 evaluation:
   metrics: [ece, brier, error]

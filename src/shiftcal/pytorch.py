@@ -60,7 +60,7 @@ def wrap(model: nn.Module, calibrator: Calibrator, *, head: str | None = None) -
     """A copy of the model, in evaluation mode, that returns calibrated probabilities. It survives `torch.export`."""
     model, calibration = deepcopy(model), Calibration(calibrator)
     calibration.to(next(model.parameters(), torch.empty(0)).device)
-    if not calibrator.uses_features:
+    if not calibrator.reads_features:
         return CalibratedModel(model, calibration).eval()
     model = nn.Sequential(model) if isinstance(model, nn.Linear) else model
     name = _head_name(model, head)

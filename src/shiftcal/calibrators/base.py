@@ -55,6 +55,7 @@ class Calibrator(Method):
 
     code = "arrays outputs calibrators.storage"
     uses_features: ClassVar[bool] = False
+    prefers_features: ClassVar[bool] = False  # It is handed them if every set has them.
     keeps_top_class: ClassVar[bool] = False
     costly: ClassVar[bool] = False  # A study gives each fit of a costly method a job of its own.
 
@@ -79,7 +80,7 @@ class Calibrator(Method):
         `base` is what `builds_on` returns, if the caller has fitted that already.
         """
         domains = self._select(roles)
-        shapes = {self._shape(domain): role for role, sets in domains.items() for domain in sets}
+        shapes = {_shape(domain): role for role, sets in domains.items() for domain in sets}
         if len(shapes) > 1:
             found = "; ".join(f"{role} has {_describe(*shape)}" for shape, role in shapes.items())
             raise InputError(f'"{self.name}" needs outputs of one model, but {found}.')
@@ -100,10 +101,10 @@ class Calibrator(Method):
         """N × K float32 probabilities whose rows sum to 1."""
         self._require_fitted()
         self._check(batch, "the batch")
-        if self.shape_ and list(self._shape(batch)) != self.shape_:
+        shape = _shape(batch if self.reads_features else batch.without_features())
+        if self.shape_ and list(shape) != self.shape_:
             raise InputError(
-                f'"{self.name}" was fitted on {_describe(*self.shape_)}, '
-                f"but the batch has {_describe(*self._shape(batch))}."
+                f'"{self.name}" was fitted on {_describe(*self.shape_)}, but the batch has {_describe(*shape)}.'
             )
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             inputs, probs = batch.without_labels(), torch.empty_like(batch.logits)
@@ -111,6 +112,11 @@ class Calibrator(Method):
                 rows = slice(start, start + CHUNK)
                 probs[rows] = self.calibrated_logits(inputs[rows].clone()).softmax(dim=1)
         return probs
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether it does, now that it is fitted."""
+        return bool(self.shape_ and self.shape_[1])
 
     @property
     def state(self) -> dict[str, Any]:
@@ -131,14 +137,16 @@ class Calibrator(Method):
             sets = list(given) if isinstance(given, Sequence) else [given]
             for outputs in sets:
                 self._check(outputs, f"{role}=", labelled=role is not Role.TARGET)
-            sets = [outputs if self.uses_features else outputs.without_features() for outputs in sets]
             if sets:
                 domains[role] = [o.without_labels() for o in sets] if role is Role.TARGET else sets
         if missing := sorted(self.needs - set(domains)):
             raise InputError(f'"{self.name}" needs {" and ".join(f"{role}=" for role in missing)} in fit().')
         if self.optional and not domains:
             raise InputError(f'"{self.name}" needs {" or ".join(f"{r}=" for r in sorted(self.optional))} in fit().')
-        return domains
+        present = all(outputs.has_features for sets in domains.values() for outputs in sets)
+        if self.uses_features or (self.prefers_features and present):
+            return domains
+        return {role: [outputs.without_features() for outputs in sets] for role, sets in domains.items()}
 
     def _check(self, outputs: Outputs, what: str, labelled: bool = False) -> None:
         if not isinstance(outputs, Outputs):
@@ -148,12 +156,13 @@ class Calibrator(Method):
         if labelled and not outputs.has_labels:
             raise InputError(f'"{self.name}" needs labels in {what}. Pass Outputs(labels=...).')
 
-    def _shape(self, outputs: Outputs) -> tuple[int, int]:
-        return outputs.num_classes, outputs.features.shape[1] if self.uses_features else 0
-
     def _require_fitted(self) -> None:
         if "shape_" not in vars(self):
             raise InputError(f'"{self.name}" has not been fitted. Call fit() first.')
+
+
+def _shape(outputs: Outputs) -> tuple[int, int]:
+    return outputs.num_classes, outputs.features.shape[1] if outputs.has_features else 0
 
 
 def _describe(classes: int, features: int) -> str:

@@ -35,7 +35,8 @@ def methods() -> None:
         for name, method in registry.items():
             needs = ", ".join(sorted(method.needs) + [f"({role})" for role in sorted(method.optional)])
             needs = needs if method.needs else " or ".join(sorted(method.optional, reverse=True)) or "nothing"
-            table.add_row(name, needs + "; features" * getattr(method, "uses_features", False), method.citation)
+            needs += "; features" * getattr(method, "uses_features", False)
+            table.add_row(name, needs + "; (features)" * getattr(method, "prefers_features", False), method.citation)
         console.print(table, "")
 
 
