@@ -27,4 +27,5 @@ methods:
   - {method: ecl_top_label, settings: {epochs: 15}}
   - {method: ecl_class_wise, settings: {epochs: 15}}
   - {method: ecl_canonical, settings: {epochs: 15}}
+  - auto
   - ts_oracle

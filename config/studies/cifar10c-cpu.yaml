@@ -49,6 +49,7 @@ methods:
   - {method: caligen, label: CaliGen without source, roles: {source: null}}
   - {method: caligen_ts, label: CaliGen TS without source, roles: {source: null}}
   - {method: caligen_ensemble, label: CaliGen Ensemble without source, roles: {source: null}}
+  - auto # Not in the paper.
 
 evaluation:
   metrics: [ece, error, nll, brier, noise_floor]

@@ -32,6 +32,7 @@ methods:
   - pseudocal
   - {method: ecl_post_hoc, roles: {train: null}}
   - {method: ecl_top_label, roles: {train: null}, settings: {epochs: 30}}
+  - auto
   - ts_oracle
 
 evaluation:

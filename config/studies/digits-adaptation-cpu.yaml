@@ -36,6 +36,7 @@ methods:
   - ecl_post_hoc
   - utdc
   - cot
+  - auto
   - ts_oracle
 
 evaluation:

@@ -48,6 +48,7 @@ methods:
   - ecl_canonical
   - ecl_post_hoc
   - soft_ece_oracle
+  - auto
   - ts_oracle
 
 evaluation:

@@ -41,6 +41,7 @@ methods:
   - {method: caligen, settings: &caligen {search_epochs: 100}}
   - {method: caligen_ts, settings: *caligen}
   - {method: caligen_ensemble, settings: *caligen}
+  - auto
   - ts_oracle
   - {method: caligen, label: unmodified head, settings: {<<: *caligen, hidden: [], dropout: 0}}
   - {method: caligen, label: ρ = 0, settings: {rho: 0, max_epochs: 200}}
