@@ -21,7 +21,8 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/pip install --quiet --no-deps -r benchmarks/requirements.lock
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(if $(GPU),--gpu)
+	$(BIN)/python benchmarks/commands.py
 
 ui: $(READY)
 	$(BIN)/mlflow ui

@@ -39,50 +39,53 @@ def _shrink(values, threshold):
     return values.sign() * (values.abs() - threshold).clamp(min=0)
 
 
-def caligen_one_head_at_a_time(data, soft, epochs):
+def caligen_one_head_at_a_time(data, soft, epochs, device):
     """Each ρ's cross-validated error, and then the final head."""
+    features, labels, soft = data.features.to(device), data.labels.to(device), soft.to(device)
 
     def train(rho, train_rows, valid_rows):
         layers = []
         for inputs, outputs in pairwise([data.features.shape[1], 512, 128, data.num_classes]):
             layers += [nn.ReLU(), nn.Dropout(), nn.Linear(inputs, outputs)]
             nn.init.xavier_uniform_(layers[-1].weight)
-        head = nn.Sequential(*layers[1:])
+        head = nn.Sequential(*layers[1:]).to(device)
         decayed = {"params": [head[1].weight, head[4].weight], "weight_decay": 0.02}
         others = {"params": [head[1].bias, head[4].bias, *head[7].parameters()]}
         optimiser = torch.optim.Adam([decayed, others], 1e-4, eps=1e-7)
-        targets = (1 - rho) * one_hot(data.labels, data.num_classes) + rho * soft
+        targets = (1 - rho) * one_hot(labels, data.num_classes) + rho * soft
         for _ in range(epochs):
             head.train()
             for rows in train_rows[torch.randperm(len(train_rows))].split(64):
                 optimiser.zero_grad()
-                cross_entropy(head(data.features[rows]), targets[rows]).backward()
+                cross_entropy(head(features[rows]), targets[rows]).backward()
                 optimiser.step()
             with torch.no_grad():
-                error = (head.eval()(data.features[valid_rows]).argmax(1) != data.labels[valid_rows]).float().mean()
+                error = (head.eval()(features[valid_rows]).argmax(1) != labels[valid_rows]).float().mean()
         return error
 
-    rows = torch.arange(len(data))
+    rows = torch.arange(len(data), device=device)
     errors = [[train(rho / 10, rows[rows % 3 != f], rows[rows % 3 == f]) for f in range(3)] for rho in range(2, 9)]
     train(0.5, rows[rows % 5 != 0], rows[rows % 5 == 0])
     return torch.tensor(errors).mean().item()
 
 
-def image_folder_loop(folder, size, epochs, workers):
+def image_folder_loop(folder, size, epochs, workers, device):
     """Train ResNet-18, checking it on the images after each epoch, then extract the features."""
     steps = [transforms.Resize((size, size)), transforms.ToTensor(), transforms.Normalize(0.45, 0.225)]
     images = datasets.ImageFolder(folder, transforms.Compose(steps))
-    model = timm.create_model("resnet18", num_classes=len(images.classes))
+    model = timm.create_model("resnet18", num_classes=len(images.classes)).to(device)
     optimiser = torch.optim.Adam(model.parameters())
     held_out = torch.utils.data.Subset(images, range(32))
     for _ in range(epochs):
         model.train()
         for x, y in DataLoader(images, 32, shuffle=True, num_workers=workers):
             optimiser.zero_grad()
-            cross_entropy(model(x), y).backward()
+            cross_entropy(model(x.to(device)), y.to(device)).backward()
             optimiser.step()
         with torch.no_grad():
-            model.eval()(next(iter(DataLoader(held_out, 32)))[0])
+            model.eval()(next(iter(DataLoader(held_out, 32)))[0].to(device))
     with torch.no_grad():
         batches = DataLoader(images, 32, num_workers=workers)
-        return torch.cat([model.forward_head(model.forward_features(x), pre_logits=True) for x, _ in batches])
+        return torch.cat(
+            [model.forward_head(model.forward_features(x.to(device)), pre_logits=True) for x, _ in batches]
+        )

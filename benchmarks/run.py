@@ -1,8 +1,10 @@
 """Time shiftcal beside each peer on the same synthetic input, check that they agree, and print the ratios.
 
-`python benchmarks/run.py [WORD…]` runs the benchmarks whose names hold one of the words.
+`python benchmarks/run.py [--gpu] [WORD…]` runs the benchmarks whose names hold one of the words. With --gpu, ECL,
+CaliGen and ResNet-18 run there on both sides.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -33,6 +35,9 @@ from shiftcal.models.recipe import Recipe
 from shiftcal.models.training import new_model, train
 from shiftcal.roles import Role
 
+WORDS = [word for word in sys.argv[1:] if word != "--gpu"]
+DEVICE = "cuda" if "--gpu" in sys.argv else "cpu"
+
 
 def timed(work):
     """The best of as many runs as fit in a second, and the answer."""
@@ -40,6 +45,8 @@ def timed(work):
     while not times or time.perf_counter() < deadline:
         started = time.perf_counter()
         answer = work()
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
     return min(times), answer
 
@@ -95,8 +102,9 @@ def draws(samples, classes):
 
 def ecl(paradigm, classes):
     torch.manual_seed(0)
-    logits, posteriors = torch.randn(2, 128, classes).mul(3).requires_grad_(), torch.randn(2, 128, classes).softmax(2)
-    loss = ECLoss(paradigm, classes, averaging_rate=0)  # So that every step is the first.
+    logits, posteriors = torch.randn(2, 2, 128, classes, device=DEVICE)
+    logits, posteriors = logits.mul(3).requires_grad_(), posteriors.softmax(2)
+    loss = ECLoss(paradigm, classes, averaging_rate=0).to(DEVICE)  # So that every step is the first.
 
     def step(function):
         value = function(*logits, *(posteriors[..., 0] if paradigm == "top_label" else posteriors))
@@ -113,8 +121,20 @@ def caligen(epochs=2):
         found = calibrator("caligen", max_epochs=epochs).fit(calibration=data).diagnostics_
         return np.mean([value for name, value in found.items() if name.startswith("cv_error")])
 
-    plain = partial(baselines.caligen_one_head_at_a_time, data, (data.logits / 2).softmax(1), epochs)
+    plain = partial(baselines.caligen_one_head_at_a_time, data, (data.logits / 2).softmax(1), epochs, DEVICE)
     compare(f"CaliGen, 2,400 × 2,048, K = 65, {epochs} epochs", ours, {"one head at a time": plain}, float, 0.1)
+
+
+def auto():
+    """With a patience of 40, no search by the paper's settings can stop before its 41st epoch."""
+    data = overconfident(1500, 7, 512)
+    roles = {"source": data[:500], "calibration": [data[500:1000], data[1000:]]}
+    search = {"CaliGen's shortest search": lambda: calibrator("caligen", max_epochs=41).fit(**roles)}
+
+    def error(fitted):
+        return metrics.error(fitted.predict_proba(data), data.labels)
+
+    compare("`auto`, 1,500 × 512, K = 7", lambda: calibrator("auto").fit(**roles), search, error, 0.25)
 
 
 def maps():
@@ -170,7 +190,8 @@ def resnet(count=192, size=112, epochs=2):
             return torch.cat([features for _, features, _ in extract(model, data[Role.TRAIN], "auto")])
 
         peers = {
-            f"ImageFolder, {n} workers": partial(baselines.image_folder_loop, folder, size, epochs, n) for n in (0, 1)
+            f"ImageFolder, {n} workers": partial(baselines.image_folder_loop, folder, size, epochs, n, DEVICE)
+            for n in {0, os.cpu_count() // 2, min(os.cpu_count(), 8)}
         }
         # Two trainings never agree in their values, so only the amount of work is checked.
         compare(f"ResNet-18, {count} files at {size} px: {epochs} epochs, then features", ours, peers, torch.numel, 0)
@@ -180,12 +201,14 @@ SIZES = [(2400, 65), (50_000, 345)]
 BENCHMARKS = [
     *(partial(benchmark, *size) for benchmark in (temperature, draws) for size in SIZES),
     *(partial(ecl, *case) for case in [("top_label", 65), ("class_wise", 65), ("canonical", 10)]),
-    *map(partial, (caligen, maps, resnet)),
+    *map(partial, (caligen, auto, maps, resnet)),
 ]
 
 if __name__ == "__main__":
+    if DEVICE == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     warnings.simplefilter("ignore")
     print("| work | fastest peer | its ms | our ms | ratio |\n|---|---|---:|---:|---:|")
     for benchmark in BENCHMARKS:
-        if any(word in benchmark.func.__name__ for word in sys.argv[1:] or [""]):
+        if any(word in benchmark.func.__name__ for word in WORDS or [""]):
             benchmark()

@@ -1,7 +1,7 @@
 """One DomainNet-sized combination through `shiftcal run`, and one a tenth of that size: time and memory.
 
 The features are synthetic, and iterative methods are capped. `python benchmarks/scale.py [SHARE…]` needs Linux and
-12 GB of temporary disk.
+12 GB of temporary disk. It also trains and extracts on a number of images that grows alike.
 """
 
 import json
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from PIL import Image
 from safetensors.numpy import save_file
 
 from shiftcal.calibrators import CALIBRATORS
@@ -58,22 +59,40 @@ def unmapped_bytes(process):
         return 0
 
 
+def peak_gigabytes(folder, study):
+    command = [sys.executable, "-m", "shiftcal", "run", study, "--", "--cores", "1"]
+    run, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL), 0
+    while run.poll() is None:
+        peak = max(peak, unmapped_bytes(run))
+        time.sleep(0.05)
+    assert run.returncode == 0
+    return peak / 1e9
+
+
+def training_peak(folder, share):
+    """At full share, the decoded images take 0.5 GB."""
+    rng = np.random.default_rng(0)
+    for domain, label, number in np.ndindex(2, 2, int(share * 2500)):
+        (file := folder / f"images/{domain}/{label}/{number}.png").parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(256, size=(4, 4, 3), dtype=np.uint8)).save(file)
+    study = {"data": {"folder": "images", "image_size": 128}, "protocol": {"name": "adaptation", "targets": "1"}}
+    study |= {"backbones": {"architecture": "lenet5", "epochs": 1, "batch_size": 32}, "methods": "uncalibrated"}
+    (folder / "images.yaml").write_text(json.dumps(study))
+    return peak_gigabytes(folder, "images.yaml")
+
+
 def measure(share):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_features(folder / "features", share)
         write_study(folder / "study.yaml")
-        command = [sys.executable, "-m", "shiftcal", "run", "study.yaml", "--", "--cores", "1"]
-        run, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL), 0
-        while run.poll() is None:
-            peak = max(peak, unmapped_bytes(run))
-            time.sleep(0.05)
-        assert run.returncode == 0
+        peak = peak_gigabytes(folder, "study.yaml")
         seconds = Counter()
         for path in folder.glob("results/store/[fs]*/*/manifest.json"):
             manifest = json.loads(path.read_bytes())
             seconds[manifest["settings"].get("method", "all the scoring")] += manifest["seconds"]
-    return {"peak GB": peak / 1e9, "total s": seconds.total(), **dict(seconds.most_common())}
+        training = training_peak(folder, share)
+    return {"peak GB": peak, "peak GB, training": training, "total s": seconds.total(), **dict(seconds.most_common())}
 
 
 if __name__ == "__main__":
@@ -82,4 +101,4 @@ if __name__ == "__main__":
     print(f"| samples | {' | '.join(f'{share * sum(SIZES.values()):,.0f}' for share in shares)} |")
     print("|---" + "|---:" * len(shares) + "|")
     for name in results[-1]:
-        print(f"| {name} | {' | '.join(f'{result[name]:.1f}' for result in results)} |")
+        print(f"| {name} | {' | '.join(f'{result[name]:.2f}' for result in results)} |")

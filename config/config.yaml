@@ -2,7 +2,7 @@
 name: demo
 notes: >-
   A demo at reduced settings, on stand-in data (LeNet-5 on 1,500 to 2,000 digits a domain; CaliGen with a small
-  head, a rate of 0.003 and at most 25 epochs; ECL with 15 epochs). Not comparable with either paper.
+  head, a rate of 0.003 and at most 25 epochs; ECL and FL+IW+Temp with 15 epochs). Not comparable with either paper.
 
 data:
   dataset: pip-digits
@@ -21,11 +21,41 @@ methods:
   - uncalibrated
   - ts_source
   - ts
-  - method: caligen
+  - vector_scaling
+  - dirichlet
+  - histogram
+  - isotonic
+  - beta
+  - top_label_histogram
+  - multi_domain_isotonic
+  - md_ts
+  - cluster_nn
+  - cluster_lr
+  - cluster_ensemble
+  - &caligen
+    method: caligen
     settings: {hidden: [128, 64], learning_rate: 3e-3, max_epochs: 25, patience: 5}
     own_job: false
+  - {<<: *caligen, method: caligen_ts}
+  - {<<: *caligen, method: caligen_ensemble}
+  - weighted_ts
+  - cpcs
+  - transcal
+  - {method: fl_iw_temp, settings: {epochs: 15}}
+  - pseudocal
+  - atc
+  - utdc
+  - cot
   - {method: ecl_top_label, settings: {epochs: 15}}
   - {method: ecl_class_wise, settings: {epochs: 15}}
   - {method: ecl_canonical, settings: {epochs: 15}}
+  - ecl_post_hoc
   - auto
+  - soft_ece_oracle
   - ts_oracle
+
+tables:
+  - {name: ece-full, metric: ece, over: full}
+  - {name: ece, metric: ece}
+  - {name: error, metric: error, over: full}
+  - {name: brier, metric: brier, over: full}

@@ -28,6 +28,7 @@ seeds: [0]
 methods:
   - uncalibrated
   - ts_source
+  - auto
   - pseudocal
   - cot
   - method: utdc
