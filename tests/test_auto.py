@@ -96,3 +96,13 @@ def test_it_remembers_whether_it_reads_features(tmp_path):
         calibrator("auto").fit(**data).predict_proba(data["oracle"].without_features())
     with pytest.raises(InputError, match="needs source= or calibration="):
         calibrator("auto").fit(target=data["target"])
+
+
+def test_a_masked_class_does_not_overflow():
+    def masked(outputs):
+        logits = torch.cat([outputs.logits, torch.full((len(outputs), 1), torch.finfo(torch.float32).min)], 1)
+        return Outputs(logits, labels=outputs.labels)
+
+    source, shifted = masked(domain()), masked(domain(shift=2, seed=1))
+    for role in ("target", "calibration"):
+        assert calibrator("auto").fit(source=source, **{role: shifted}).predict_proba(shifted).isfinite().all()

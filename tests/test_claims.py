@@ -110,7 +110,10 @@ def test_impossible_printed_values_are_flagged():
 )
 def test_a_cell_is_reproduced_only_at_the_papers_settings(same, statuses):
     fixed = {"backbone": "mine", "objective": "", "evaluated_on": "target", "metric": "ece", "group": "mnist"}
+    fixed["protocol"] = "adaptation"
     scores = pd.DataFrame([fixed | {"label": "plain", "full": 0.28}, fixed | {"label": "soft", "full": 0.5}])
+    scores = pd.concat([scores, scores.assign(protocol="generalization", full=0.9)])
     spec = {"paper": "ecl", "dataset": "Digit", "same_settings": same, "networks": {"mine": "LeNet-5"}, "targets": {}}
     found = beside_printed(spec, scores, {"plain": entry("uncalibrated"), "soft": entry("soft_ece")})
+    assert set(found["network"]) == {"LeNet-5"}
     assert found[["printed", "status"]].to_numpy().T.tolist() == [[27.3, 27.8], statuses]

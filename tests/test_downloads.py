@@ -123,6 +123,19 @@ def test_an_archive_with_no_official_checksum_must_have_the_official_number_of_i
         download.fetch(served(server, official, as_published(official, tmp_path / "original")), tmp_path / "new")
 
 
+def test_a_damaged_zip_is_refused_and_an_interrupted_unpacking_keeps_the_download(server, tmp_path, monkeypatch):
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("top/file", "text" * 99)
+    sound, wanted = zipped.getvalue(), Download("a.zip", "top", [], 0, inside=["top"])
+    with pytest.raises(InputError, match="cannot be unpacked safely"):
+        download.fetch(served(server, wanted, sound[:38] + b"\xff" * 4 + sound[42:]), tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(download, "_unpacked", lambda *_: 1 / 0)
+        download.fetch(served(server, wanted, sound), tmp_path)
+    download.fetch(wanted, tmp_path)  # It has no address now.
+    assert (tmp_path / "top/file").exists()
+
+
 @pytest.mark.parametrize("member", ["../../../escaped", "top/link"])
 def test_unpacking_cannot_write_outside_its_folder(member, server, tmp_path):
     root, entry = tmp_path / "a/root", tarfile.TarInfo(member)

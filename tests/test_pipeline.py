@@ -171,7 +171,7 @@ def test_a_target_without_labels_gets_calibrators_and_predictions(images, shiftc
     assert len(table) == 60
     assert (table["prediction"] == table["file"].str[2:5]).mean() > 0.8  # So each row is beside its own file.
     assert load("results/tiny/calibrators/c-cot-lenet5-from-a+b-s0.safetensors").classes_ == ["cat", "dog", "owl"]
-    assert len(list(tracking._runs(plan))) == 3
+    assert len(list(tracking.runs_of(plan))) == 3
 
 
 def test_cached_outputs_stand_in_for_images(workspace, shiftcal):

@@ -105,3 +105,11 @@ def test_the_caligen_authors_combinations_give_their_printed_means(shared):
     matched = printed.merge(pd.DataFrame(ours, columns=[*keys, "method", "target", "ours"]))
     assert len(matched) == 611
     assert (matched["ours"] - matched["mean"]).abs().max() < 0.0111
+
+
+def test_a_ratio_is_traced_to_its_references_and_bold_is_chosen_for_each_target():
+    frame = SCORES.assign(row=range(12))
+    assert dict(table(frame, metric="improvement_ratio").blocks[0].rows)["caligen"][0].rows == [4, 5, 0, 1, 8, 9]
+    (block,) = table(frame, rows=["target", "label"], columns="backbone").blocks
+    assert [name for name, (cell,) in block.rows if cell.best] == ["x, caligen", "y, ts_source"]
+    assert len(table(frame, rows=["protocol", "backbone", "evaluated_on"], columns="label").blocks) == 1

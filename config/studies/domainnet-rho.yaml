@@ -16,6 +16,7 @@ backbones:
     head_l2: 1e-4
 
 methods:
+  - {method: caligen, label: CaliGen, settings: {hidden: [1024, 512]}} # With its search, for the claim about ρ = 0.
   - {method: caligen, label: ρ = 0, settings: {rho: 0, hidden: [1024, 512]}}
   - {method: caligen, label: ρ = 0.1, settings: {rho: 0.1, hidden: [1024, 512]}}
   - {method: caligen, label: ρ = 0.2, settings: {rho: 0.2, hidden: [1024, 512]}}

@@ -40,8 +40,12 @@ def other_run(name: str, folder: Path) -> Record:
 def between(old: Record, new: Record) -> list[str]:
     """The causes: settings, data and code."""
     lines = [f"setting {line}" for line in _changes(old["study"], new["study"])]
-    for kind, what in (("data", 'data: the files of "{}" differ'), ("code", "code: {} differs")):
-        lines += [what.format(name) for name, value in new[kind].items() if old[kind].get(name, value) != value]
+    for name in {**old["data"], **new["data"]}:
+        if name not in old["data"] or name not in new["data"]:
+            lines.append(f'data: "{name}" was {"added" if name in new["data"] else "removed"}')
+        elif old["data"][name] != new["data"][name]:
+            lines.append(f'data: the files of "{name}" differ')
+    lines += [f"code: {name} differs" for name, value in new["code"].items() if old["code"].get(name, value) != value]
     return lines
 
 

@@ -20,11 +20,15 @@ def check(link: Link, plan: Plan, sound: set[str]) -> None:
     def shared(target: str, features: str, part: str) -> np.ndarray:
         return np.isin(identities(target, "large"), identities(features, part))
 
+    inventory = plan.product.settings["inventory"]
     for index, row in enumerate(plan.product.settings["rows"]):
         scores = plan.artefacts[plan.product.inputs[str(index)]]
         features = {name.removeprefix("features/"): i for name, i in scores.inputs.items() if name != "fit"}
         if "target" not in scores.settings["evaluated_on"]:
             link.skip("rows that score no target")
+            continue
+        if scores.inputs[f"features/{row['target']}"].startswith("imports/") and not inventory["width"]:
+            link.skip("cached logits alone do not tell which samples are the same")
             continue
         if not sound >= {scores.id, *features.values()}:
             link.skip("rows whose features or scores are not in this store, or are damaged")

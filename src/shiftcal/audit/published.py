@@ -41,9 +41,7 @@ def check_scores(link: Link, plan: Plan, sound: set[str], folder: Path) -> None:
 def check_tables(link: Link, plan: Plan, folder: Path) -> None:
     try:
         scores, diagnostics = (read_scores(folder / f"{name}.csv").assign(row=0) for name in ("scores", "diagnostics"))
-        files = table_files(
-            scores, make_tables(scores, diagnostics, plan.product.settings), plan.product.settings["study"]
-        )
+        files = table_files(scores, make_tables(scores, diagnostics, plan.product.settings), plan.product.settings)
     except (OSError, ValueError, KeyError, TypeError) as error:  # However the file was mangled.
         link.check(f"no tables can be made from {folder / 'scores.csv'}: {error}")
         return

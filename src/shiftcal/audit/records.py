@@ -75,7 +75,8 @@ def _differing(run: tracking.Run, found: Any) -> str | None:
     """MLflow shows each metric's last step."""
     where = f'run {found.info.run_id} ("{run.name}")'
     for name, value in {name: value for name, value, _ in run.metrics}.items():
-        if not math.isclose(shown := found.data.metrics.get(name, math.nan), value, rel_tol=1e-9):
+        shown = found.data.metrics.get(name, math.nan)
+        if math.isfinite(value) and not math.isclose(shown, value, rel_tol=1e-9):
             return f"{where} has {name} = {shown:.6g}, but the store has {value:.6g}"
     for name, value in run.params.items():
         if found.data.params.get(name) != str(value):

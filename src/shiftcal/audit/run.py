@@ -66,7 +66,7 @@ def _current_plan(link: Link, path: Path, study: Study, folder: Path, index: dic
     if record := differences.read_lineage(folder, required=False):
         code = {module: plan.code.get(module, old) for module, old in record["code"].items()}
         changes = differences.between(record, record | {"study": study.record, "code": code})
-        link.faults += changes or ["the code that makes the tables, or data.json, has changed"]
+        link.faults += changes or ["the code that plans the study, or data.json, has changed"]
     return None
 
 
@@ -74,14 +74,16 @@ def _check_data(link: Link, study: Study) -> None:
     root = data_root(study.data)
     if root and not root.exists():
         return link.skip(f"there is no {root}. Name the data with --data")
+    then, needed = recorded_inventory(study), [backbone.checkpoint for backbone in study.backbones]
+    if root and study.data.named:
+        needed += [path for domain in then.domains for path in study.data.named.reader.needs(root, domain)]
+    for path in (path for path in needed if path and not path.exists()):
+        return link.skip(f"there is no {path}")
     try:
         now = take_inventory(study)
     except InputError as error:
         link.check(str(error))
         return
-    if now.downloads:
-        return link.skip("it is not all downloaded")
-    then = recorded_inventory(study)
     link.check(None if now.checkpoints == then.checkpoints else "a checkpoint is not the one that the results are from")
     for name in sorted({*now.domains, *then.domains}):
         same = name in now.domains and name in then.domains and asdict(now.domains[name]) == asdict(then.domains[name])

@@ -13,8 +13,11 @@ from shiftcal.files import read_json
 from shiftcal.paths import STORE
 from shiftcal.report import tracking
 from shiftcal.report.lineage import behind
+from shiftcal.study.tables import DERIVED
 
 STAGES = ("fits", "mixtures", "features", "imports", "backbones", "weights", "splits", "data")
+
+Runs = dict[tuple[str, str | None], str]  # MLflow's id for each artefact and label.
 
 
 def trace(folder: Path, table: str | None, row: str | None, column: str | None, block: str | None) -> dict[str, Any]:
@@ -31,7 +34,7 @@ def trace(folder: Path, table: str | None, row: str | None, column: str | None, 
     runs, stages = _mlflow_runs(folder.name), defaultdict(list)
     for artefact in behind(record, rows):
         described = {name: item for name, item in artefact.items() if name != "inputs"}
-        described |= {"mlflow_run": runs[artefact["id"]]} if artefact["id"] in runs else {}
+        described |= {"mlflow_run": runs[artefact["id"], None]} if (artefact["id"], None) in runs else {}
         stages[artefact["id"].partition("/")[0]].append(described)
     scores = {artefact["id"]: artefact for artefact in stages.pop("scores")}
     used = sorted({a["environment"] for own in (scores.values(), *stages.values()) for a in own if "environment" in a})
@@ -43,7 +46,7 @@ def trace(folder: Path, table: str | None, row: str | None, column: str | None, 
         | {"row": row, "column": column, "value": value},
         "notes": record["study"]["notes"],
         "evaluation": record["study"]["evaluation"],
-        "combinations": [_combination(record, number, scores, metric) for number in rows],
+        "combinations": [_combination(record, number, scores, metric, runs) for number in rows],
         "artefacts": {stage: stages[stage] for stage in STAGES if stage in stages},
         "environments": {number: record["environments"][number] for number in used},
     }
@@ -90,9 +93,13 @@ def _pick(kind: str, wanted: str | None, names: list[str]) -> str:
     return matches[0]
 
 
-def _combination(record: dict[str, Any], number: int, scores: dict[str, dict], metric: str) -> dict[str, Any]:
+def _combination(
+    record: dict[str, Any], number: int, scores: dict[str, dict], metric: str, runs: Runs
+) -> dict[str, Any]:
     row = dict(zip(record["row_columns"], record["rows"][number], strict=True))
     own = scores[record["artefacts"][row["scores"]]["id"]]
+    own = own | ({"mlflow_run": run} if (run := runs.get((own["id"], row["label"]))) else {})
+    metric = DERIVED[metric][0] if metric in DERIVED else metric
     scored = read_json(path) if (path := STORE / own["id"] / "scores.json").exists() else {}
     values = {
         f"{metric} on the {on}": each["metrics"][metric] for on, each in scored.items() if metric in each["metrics"]
@@ -100,11 +107,15 @@ def _combination(record: dict[str, Any], number: int, scores: dict[str, dict], m
     return row | {"scores": own, "values": values}
 
 
-def _mlflow_runs(study: str) -> dict[str, str]:
+def _mlflow_runs(study: str) -> Runs:
     if not os.environ.get("MLFLOW_TRACKING_URI") and not tracking.DATABASE.exists():
         return {}
     with tempfile.TemporaryDirectory() as scratch:
-        return {run.data.tags["artefact"]: run.info.run_id for run in tracking.logged_runs(study, Path(scratch)) or []}
+        return {
+            (run.data.tags["artefact"], run.data.params.get("label")): run.info.run_id
+            for run in tracking.logged_runs(study, Path(scratch)) or []
+            if run.data.tags["current"] == "true"
+        }
 
 
 def _lines(artefact: dict[str, Any], indent: str) -> list[str]:

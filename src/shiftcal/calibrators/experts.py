@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from shiftcal.calibrators.minimise import minimise
-from shiftcal.calibrators.views import squared_distances, views
+from shiftcal.calibrators.views import squared_distances, unmasked, views
 from shiftcal.outputs import Outputs, unchecked
 
 LANDMARKS = 1500  # With no more samples than these, it is exact kernel ridge regression.
@@ -95,7 +95,7 @@ def _evidence(logits: Tensor, scores: list[Tensor], distances: Tensor) -> tuple[
     nearest = distances.topk(min(NEIGHBOURS, distances.shape[1]), largest=False).values
     kernels = torch.stack(scores)
     signs = [(nearest + 1e-4).sqrt().mean(dim=1).log(), -kernels[..., -1].mean(dim=0).clamp(0, 1)]
-    return torch.cat([logits[None], kernels[..., :-1]]), torch.stack(signs)
+    return torch.cat([unmasked(logits)[None], kernels[..., :-1]]), torch.stack(signs)
 
 
 def _temperatures(logits: Tensor, signs: Tensor, labels: Tensor, weights: Tensor) -> Experts:

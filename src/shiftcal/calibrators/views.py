@@ -6,12 +6,18 @@ from torch.nn.functional import normalize
 from shiftcal.outputs import Outputs
 
 
+def unmasked(logits: Tensor) -> Tensor:
+    """A class masked with a huge negative number would overflow every distance."""
+    return logits.maximum(logits.amax(dim=1, keepdim=True) - 200)
+
+
 def views(outputs: Outputs) -> list[Tensor]:
     """Its features as they are, and their direction alone. A shift often changes their length most.
 
     Without features, the logits stand in, less their mean, which the softmax ignores.
     """
-    points = outputs.features if outputs.has_features else outputs.logits - outputs.logits.mean(dim=1, keepdim=True)
+    logits = unmasked(outputs.logits)
+    points = outputs.features if outputs.has_features else logits - logits.mean(dim=1, keepdim=True)
     return [points, normalize(points)]
 
 

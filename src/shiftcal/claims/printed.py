@@ -12,7 +12,19 @@ import pandas as pd
 from shiftcal.claims.verdicts import Entries, first_entry
 from shiftcal.report.pivot import AVERAGE
 
-COLUMNS = ["table", "metric", "backbone", "target", "method", "printed", "printed_std", "ours", "ours_std", "status"]
+COLUMNS = [
+    "table",
+    "metric",
+    "backbone",
+    "network",
+    "target",
+    "method",
+    "printed",
+    "printed_std",
+    "ours",
+    "ours_std",
+    "status",
+]
 METRICS = {"ECE": "ece", "Error": "error", "CwECE": "class_wise_ece", "ECE_KDE": "kde_ece"}
 PARADIGMS = {"ece": "top_label", "class_wise_ece": "class_wise", "kde_ece": "canonical"}
 CLASSES = {"Digit": 10, "PACS": 7, "ImageNet-Sketch": 1000}
@@ -39,12 +51,14 @@ def printed(paper: str) -> pd.DataFrame:
 
 
 def beside_printed(spec: dict[str, Any], scores: pd.DataFrame, entries: Entries) -> pd.DataFrame:
-    """A line for each printed cell that the study has a counterpart of. Figures are in per cent.
+    """A line for each printed cell that the study has a counterpart of. Figures are in per cent, and
+    `network` is the paper's.
 
     `scores` has each line's `group` of targets.
     """
     table, lines = printed(spec["paper"]), []
     table, scores = table[table["dataset"] == spec["dataset"]], scores[scores["evaluated_on"] == "target"]
+    scores = scores[scores["protocol"] == {"caligen": "generalization", "ecl": "adaptation"}[spec["paper"]]]
     value = "mean" if spec["paper"] == "caligen" else "full"
     for backbone, own in scores.groupby("backbone", sort=False):
         loss = "focal" if set(own["objective"]) == {"focal"} else "cross-entropy"
@@ -53,15 +67,19 @@ def beside_printed(spec: dict[str, Any], scores: pd.DataFrame, entries: Entries)
             for key, part in own.groupby(["label", "metric"])
         }
         groups = {spec["targets"].get(group, group).casefold(): group for group in own["group"].unique()}
+        whole = set(table["target"].str.casefold()) - {"average"} <= set(
+            groups
+        )  # Else the averages are of other things.
+        shown = {*groups, "average"} if whole else set(groups)
         for cell in table[table["backbone"] == spec["networks"].get(backbone, backbone)].to_dict("records"):
             metric, target = METRICS[cell["metric"]], cell["target"] or next(iter(groups))
             cells = ours.get((_label(cell, metric, spec["paper"], entries), metric))
-            if cells is None or cell.get("loss", loss) != loss or target.casefold() not in {*groups, "average"}:
+            if cells is None or cell.get("loss", loss) != loss or target.casefold() not in shown:
                 continue
             mean, std = (cells["mean"].mean(), None) if target == AVERAGE else cells.loc[groups[target.casefold()]]
             method = cell["method"] + " without source" * (cell.get("calibrated_on") == "calibration")
             status = _status(cell, mean, spec["same_settings"])
-            where = cell["table"], metric, backbone, target, method
+            where = cell["table"], metric, backbone, cell["backbone"], target, method
             lines.append((*where, cell["mean"], cell["std"], mean, std, status))
     return pd.DataFrame(lines, columns=COLUMNS)
 

@@ -4,6 +4,7 @@ import gzip
 import shutil
 import tarfile
 import zipfile
+import zlib
 from pathlib import Path
 
 from shiftcal.datasets.folder import files_in
@@ -52,14 +53,11 @@ def fetch(download: Download, root: Path) -> None:
     for url in download.urls:
         log.info("downloading %s, about %g MB, from %s", download.file, download.megabytes, url)
         try:
-            _retrieve(url, incoming := file.with_name(f"incoming-{file.name}"))
-            _install(download, incoming, root)
-            incoming.rename(file)
-            return
+            _retrieve(url, file)
+            return _install(download, file, root)  # If this is interrupted, the next run starts from the file.
         except Unusable as error:
             failures.append(f"  {url}: {error}")
-        finally:
-            incoming.unlink(missing_ok=True)
+            file.unlink(missing_ok=True)
     remedy = f"Get it by hand and put it at {file}, or name an unpacked copy with --data."
     raise InputError("\n".join([f"could not download {download.file}:", *failures, remedy]))
 
@@ -69,7 +67,6 @@ def _retrieve(url: str, file: Path) -> None:
     import requests
 
     pooch.get_logger().setLevel("WARNING")
-    file.unlink(missing_ok=True)
     source = pooch.create(file.parent, "", registry={file.name: None}, urls={file.name: url}, retry_if_failed=RETRIES)
     try:
         source.fetch(file.name, downloader=pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=2**20))
@@ -117,7 +114,7 @@ def _unpacked(download: Download, file: Path, folder: Path) -> Path:
         else:
             with tarfile.open(file) as tarred:
                 tarred.extractall(folder, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
         raise Unusable(f"it cannot be unpacked safely ({error})") from None
     top = next((found for pattern in download.inside for found in folder.glob(pattern)), None)
     if top is None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from shiftcal.report.pivot import Table
 from shiftcal.store.artefacts import FORMAT, content, read_manifest
+from shiftcal.store.keys import STAGE_CODE, fingerprint
 
 FILE = "lineage.json"
 ROW = ("label", "seed", "source", "calibration", "target")
@@ -18,7 +19,7 @@ def lineage(settings: dict[str, Any], inputs: dict[str, str], tables: dict[str, 
     artefacts: list[dict[str, Any]] = []
     environments: list[dict[str, Any]] = []
     places: dict[str, int] = {}
-    code: dict[str, str] = {}
+    code = {module: fingerprint(module) for module in STAGE_CODE["tables"]}
 
     def place(artefact_id: str, known_content: str = "") -> int:
         if artefact_id not in places:
@@ -45,7 +46,8 @@ def lineage(settings: dict[str, Any], inputs: dict[str, str], tables: dict[str, 
     return {
         "format": FORMAT,
         "study": settings["study"],
-        "data": {name: domain["checksum"] for name, domain in settings["inventory"]["domains"].items()},
+        "data": {name: domain["checksum"] for name, domain in settings["inventory"]["domains"].items()}
+        | {f"the checkpoint of {name}": checksum for name, checksum in settings["inventory"]["checkpoints"].items()},
         "code": dict(sorted(code.items())),
         "row_columns": ["scores", *ROW],
         "rows": [[scores[str(index)], *map(row.get, ROW)] for index, row in enumerate(settings["rows"])],

@@ -22,7 +22,7 @@ class Cell:
     mean: float
     std: float  # NaN where there is only one value.
     count: int
-    rows: list[int]  # Of the plan: the fits that it is made from.
+    rows: list[int]  # Of the plan: the fits that it is made from, and any that they are compared with.
     best: bool = False
 
 
@@ -66,7 +66,8 @@ def make_table(
         return sorted(found, key=lambda value: listed.index(str(value)) if str(value) in listed else len(listed))
 
     title, digits, frame = _values(scores, metric, over, diagnostics)
-    frame = chosen(frame)
+    if (frame := chosen(frame)).empty:
+        raise InputError(f'no fit in the table "{spec["name"]}" reports {metric}. Change its metric, or its where.')
     small = (frame["draw_size"] == frame["n"]) & (over == "mean") & (not metric.startswith(DIAGNOSTIC))
     marks = {
         "label": dict.fromkeys(frame.loc[frame["oracle"], "label"], " †"),
@@ -81,7 +82,7 @@ def make_table(
 
     apart, blocks = [column for column in APART if column not in (*rows, columns)], []
     changes = chosen(_values(scores, "accuracy_change", over)[2]) if spec["accuracy_change_of"] else None
-    for key, part in frame.groupby(apart, sort=False):
+    for key, part in frame.groupby(apart, sort=False) if apart else [((), frame)]:
         names, parts = ordered(part, columns), dict(list(part.groupby(rows, sort=False)))
         averaged = columns not in APART and len(names) > 1
         keys = (row for row in product(*(ordered(part, column) for column in rows)) if row in parts)
@@ -111,7 +112,7 @@ def make_table(
 def _values(scores: pd.DataFrame, metric: str, column: str, diagnostics: Any = None) -> tuple[str, int, pd.DataFrame]:
     """A title, the digits to print, and the scores with each one's `value` (over a `scale`, for a ratio)."""
 
-    def reference(frame: pd.DataFrame, method: str) -> np.ndarray:
+    def reference(frame: pd.DataFrame, method: str, column: str = column) -> np.ndarray:
         first = frame[frame["method"] == method].drop_duplicates(CASE)
         return frame[CASE].merge(first, on=CASE, how="left")[column].to_numpy()
 
@@ -123,6 +124,7 @@ def _values(scores: pd.DataFrame, metric: str, column: str, diagnostics: Any = N
         return name, 2, scores.drop_duplicates([*CASE, "label"]).merge(own, on=keys)
     if metric == "accuracy_change":
         frame = scores[scores["metric"] == "error"]
+        frame = frame.assign(beside=reference(frame, "uncalibrated", "row"))
         return (
             "Change in accuracy, points",
             2,
@@ -131,6 +133,9 @@ def _values(scores: pd.DataFrame, metric: str, column: str, diagnostics: Any = N
     if metric == "improvement_ratio":
         frame = scores[scores["metric"] == "ece"]
         source, oracle = reference(frame, "ts_source"), reference(frame, "ts_oracle")
+        frame = frame.assign(
+            beside=reference(frame, "ts_source", "row"), beside_too=reference(frame, "ts_oracle", "row")
+        )
         return "Improvement ratio", 2, frame.assign(value=source - frame[column], scale=source - oracle)
     frame, known = scores[scores["metric"] == metric], METRICS[metric]
     if known.per_cent:
@@ -140,7 +145,8 @@ def _values(scores: pd.DataFrame, metric: str, column: str, diagnostics: Any = N
 
 def _line(frame: pd.DataFrame, columns: str, names: list, averaged: bool) -> list[Cell | None]:
     def cells_of(value: str) -> list[Cell | None]:
-        keys, values, rows = (frame[column].to_numpy() for column in (columns, value, "row"))
+        keys, values = frame[columns].to_numpy(), frame[value].to_numpy()
+        rows = frame.filter(["row", "beside", "beside_too"]).to_numpy()
         cells = [_cell(values[keys == name], rows[keys == name]) for name in names]
         return cells + [average(cells)] * averaged
 
@@ -156,7 +162,10 @@ def _cell(values: np.ndarray, rows: np.ndarray) -> Cell | None:
     if not len(values):
         return None
     return Cell(
-        float(values.mean()), float(values.std(ddof=1)) if values[1:].size else np.nan, len(values), rows.tolist()
+        float(values.mean()),
+        float(values.std(ddof=1)) if values[1:].size else np.nan,
+        len(values),
+        list(dict.fromkeys(rows.T.ravel().tolist())),
     )
 
 
@@ -168,7 +177,7 @@ def average(cells: list[Cell | None]) -> Cell | None:
     means, stds = np.array([[cell.mean, cell.std] for cell in present]).T
     rows = [row for cell in present for row in cell.rows]
     spread = np.sqrt(np.mean(np.nan_to_num(stds) ** 2 + (means - means.mean()) ** 2))
-    return Cell(float(means.mean()), float(spread), len(rows), rows)
+    return Cell(float(means.mean()), float(spread), sum(cell.count for cell in present), rows)
 
 
 def _mark_best(
@@ -179,7 +188,12 @@ def _mark_best(
     if columns == "label":
         rivals = [[c for name, c in zip(names, cells, strict=True) if name not in oracles] for cells in lines.values()]
     elif "label" in rows:
-        rivals = list(zip(*(c for row, c in lines.items() if row[rows.index("label")] not in oracles), strict=True))
+        tasks: dict[tuple, list] = {}  # Rows compete only if they differ by method or backbone alone.
+        for row, cells in lines.items():
+            if row[rows.index("label")] not in oracles:
+                task = tuple(value for name, value in zip(rows, row, strict=True) if name not in ("label", "backbone"))
+                tasks.setdefault(task, []).append(cells)
+        rivals = [column for own in tasks.values() for column in zip(*own, strict=True)]
     for cells in rivals:
         printed = [(round(cell.mean, digits), cell) for cell in cells if cell]
         values = {value for value, _ in printed}

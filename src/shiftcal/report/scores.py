@@ -60,8 +60,9 @@ def read_samples(folder: Path) -> tuple[dict[str, np.ndarray], int]:
     return own, scored["n"] + scored["left_out"]
 
 
-def headline_metrics(scores: pd.DataFrame) -> str:
+def headline_metrics(scores: pd.DataFrame, groups: dict[str, str]) -> str:
     """Each method's whole-split averages over the targets, as nested JSON for `dvc metrics`."""
+    scores = scores.assign(target=scores["target"].map(lambda target: groups.get(target, target)))
     levels = ["protocol", "backbone", "label", "evaluated_on", "metric"]
     averages = scores.groupby([*levels, "target"], sort=False)["full"].mean().groupby(levels, sort=False).mean()
     tree: dict[str, Any] = {}

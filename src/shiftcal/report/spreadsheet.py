@@ -13,5 +13,5 @@ def spreadsheet(frame: pd.DataFrame) -> str:
 
 def read_spreadsheet(path: Path, text: list[str]) -> pd.DataFrame:
     """What `spreadsheet` was given. The `text` columns stay text, even if they read "1" or "NA"."""
-    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values={"std": ""})
+    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values={"std": "", "value": ""})
     return frame.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)

@@ -21,7 +21,7 @@ from shiftcal.store.artefacts import FORMAT
 
 def make(task: Task) -> None:
     settings, out, rows = task.settings, task.out, task.settings["rows"]
-    study, folders = settings["study"], [task.inputs[str(index)] for index in range(len(rows))]
+    folders = [task.inputs[str(index)] for index in range(len(rows))]
     results = [read_json(folder / "scores.json") for folder in folders]
     tidy = {
         "scores.csv": tidy_scores(rows, results),
@@ -33,7 +33,7 @@ def make(task: Task) -> None:
     scores, diagnostics = (read_scores(out / name).assign(row=frame["row"]) for name, frame in tidy.items())
     tables = make_tables(scores, diagnostics, settings)
     (out / "tables").mkdir()
-    for name, text in table_files(scores, tables, study).items():
+    for name, text in table_files(scores, tables, settings).items():
         (out / name).write_text(text, "utf-8")
     write_json(out / "data.json", {"format": FORMAT, "inventory": settings["inventory"]})
     for name, folder in task.inputs.items():
@@ -64,14 +64,15 @@ def make_tables(scores: pd.DataFrame, diagnostics: pd.DataFrame, settings: dict[
     return {spec["name"]: make_table(scores, spec, notes, groups, diagnostics) for spec in settings["tables"]}
 
 
-def table_files(scores: pd.DataFrame, tables: dict[str, Table], study: dict[str, Any]) -> dict[str, str]:
+def table_files(scores: pd.DataFrame, tables: dict[str, Table], settings: dict[str, Any]) -> dict[str, str]:
     """The files that follow from scores.csv and diagnostics.csv alone."""
+    study = settings["study"]
     formats = {"csv": render.csv, "md": render.markdown, "tex": render.latex}
     return {
         **{f"tables/{name}.{kind}": write(table) for name, table in tables.items() for kind, write in formats.items()},
         "README.md": render.page(study["name"], study["notes"], tables.values(), study["figures"]),
         "summary.txt": render.text(next(iter(tables.values()))),
-        "metrics.json": headline_metrics(scores),
+        "metrics.json": headline_metrics(scores, settings["groups"]),
     }
 
 
