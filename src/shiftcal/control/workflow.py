@@ -44,6 +44,7 @@ class Pipeline:
         if not workflow.is_main_process:
             self.plan, self.forks = Plan.load(PLAN), False
             return
+        self.workflow = workflow
         try:
             files = workflow.config_settings.configfiles
             if len(files) > 1 or workflow.config_settings.config:
@@ -81,6 +82,10 @@ class Pipeline:
         return True
 
     def start(self) -> None:
+        # Under a rate limit, each finished job leaves a timer that replans every second for ever after, until the
+        # controller has a core to itself. No option lifts the default limit. One that the user set is kept.
+        if vars(self.workflow.scheduling_settings.max_jobs_per_timespan) == {"max_jobs": 100, "timespan": 1}:
+            self.workflow.scheduler.job_rate_limiter = None
         shutil.rmtree(FAILURES, ignore_errors=True)
         if self.plan.downloads:
             return
