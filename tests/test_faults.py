@@ -159,14 +159,3 @@ def test_slurm_with_a_cancelled_job_gives_the_scores_of_a_local_run(tmp_path):
     assert [job["JobState"] for job in jobs[1:3]] == ["CANCELLED", "COMPLETED"]
     first, second = (int(job["MinMemoryNode"].removesuffix("M")) for job in jobs[1:3])
     assert second == 2 * first
-
-
-@pytest.mark.slow
-def test_two_clean_demos_give_the_same_bytes_with_one_job_at_a_time_or_two(tmp_path):
-    results = []
-    for cores in (1, 2):
-        project = Project.create(tmp_path / str(cores))
-        project.run(ROOT / "config/config.yaml", "--", "--cores", cores)
-        results.append((project / "results/demo/scores.csv").read_bytes())
-        assert project.run(ROOT / "config/config.yaml") == set()
-    assert results[0] == results[1]

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -108,19 +107,27 @@ def test_the_python_in_the_docs_runs(workspace):
     assert torch.allclose(names["program"].module()(names["images"]).sum(1), torch.ones(40))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo_in_an_empty_folder(source, tmp_path):
-    """The new environment borrows this one's dependencies, but not its copy of shiftcal."""
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    (next(tmp_path.glob("venv/lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    pip = [tmp_path / "venv/bin/python", "-m", "pip", "--quiet"]
+def installed(source, folder):
+    """The command, in a new environment that borrows this one's dependencies but not its copy of shiftcal."""
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [folder / "bin/python", "-m", "pip", "--quiet"]
     options, wanted = ["--no-deps", "--no-build-isolation"], f"git+{ROOT.as_uri()}"
     if source == "wheel":
-        subprocess.run([*pip, "wheel", *options, "--wheel-dir", tmp_path, ROOT], check=True)
-        wanted = next(tmp_path.glob("*.whl"))
+        subprocess.run([*pip, "wheel", *options, "--wheel-dir", folder, ROOT], check=True)
+        wanted = next(folder.glob("*.whl"))
     subprocess.run([*pip, "install", *options, "--ignore-installed", wanted], check=True)
-    (empty := tmp_path / "empty").mkdir()
-    assert str(tmp_path) in Project(empty).call(pip[0], "-c", "from shiftcal.paths import PROJECT; print(PROJECT)")
-    assert "ecl_canonical" in Project(empty).call(tmp_path / "venv/bin/shiftcal", "run")
-    shutil.rmtree(tmp_path / "venv")
+    assert str(folder) in Project(folder).call(pip[0], "-c", "from shiftcal.paths import PROJECT; print(PROJECT)")
+    return folder / "bin/shiftcal"
+
+
+@pytest.mark.slow
+def test_installed_copies_run_the_demo_to_the_same_bytes_with_one_job_at_a_time_or_two(tmp_path):
+    results = []
+    for source, cores in (("wheel", 2), ("git", 1)):
+        command = installed(source, tmp_path / source)
+        (empty := tmp_path / f"empty for {source}").mkdir()
+        assert "ecl_canonical" in Project(empty).call(command, "run", "--", "--cores", cores)
+        assert "nothing to do" in Project(empty).call(command, "run")
+        results.append((empty / "results/demo/scores.csv").read_bytes())
+    assert results[0] == results[1]
