@@ -23,11 +23,17 @@ def timed(name, folder, *arguments):
     return seconds, done.stderr
 
 
+def busy_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
 def demo(folder):
+    before = busy_seconds()
     seconds, log = timed("The demo, from nothing", folder, "run")
-    # A job's clock starts once Python has, so all else counts as starting: Snakemake, planning, and idle cores too.
+    # A job's clock starts once its process has. All other work counts as starting, Snakemake's and planning too.
     working = sum(float(line.split(" in ")[-1].split()[0]) for line in log.splitlines() if ": done in " in line)
-    print(f"| … of which outside any job, for each core | {seconds - working / psutil.cpu_count():.1f} |")
+    print(f"| … its share of CPU time outside any job | {seconds * (1 - working / (busy_seconds() - before)):.1f} |")
     timed("The demo, with nothing to do", folder, "run")
     timed("`audit` of the demo", folder, "audit")
     timed("`trace` of one cell", folder, "trace", "--row", "caligen")

@@ -127,12 +127,12 @@ def caligen(epochs=2):
 
 def auto():
     """With a patience of 40, no search by the paper's settings can stop before its 41st epoch."""
-    data = overconfident(1500, 7, 512)
-    roles = {"source": data[:500], "calibration": [data[500:1000], data[1000:]]}
+    data = overconfident(5000, 7, 512)
+    roles = {"source": data[:500], "calibration": [data[500:1000], data[1000:1500]]}
     search = {"CaliGen's shortest search": lambda: calibrator("caligen", max_epochs=41).fit(**roles)}
 
     def error(fitted):
-        return metrics.error(fitted.predict_proba(data), data.labels)
+        return metrics.error(fitted.predict_proba(data[1500:]), data.labels[1500:])
 
     compare("`auto`, 1,500 × 512, K = 7", lambda: calibrator("auto").fit(**roles), search, error, 0.25)
 
