@@ -63,7 +63,7 @@ def files(folder, samples, classes):
         np.savez(folder / name, logits=2 * logits.astype(np.float32), labels=labels)
     size, roles = f"{samples:,} × {classes}", ["--source", "source.npz", "--target", "target.npz"]
     timed(f"`evaluate`, {size}", folder, "evaluate", "source.npz")
-    timed(f"`calibrate` with `auto`, {size}", folder, "calibrate", *roles, "--force")
+    timed(f"`calibrate` with `auto`, {size}", folder, "calibrate", *roles, "-m", "auto", "--force")
     timed(f"`apply`, {size}", folder, "apply", "calibrated/auto.safetensors", "target.npz", "-o", "out.npz", "--force")
 
 

@@ -132,7 +132,7 @@ def test_calibrate_compares_on_held_out_data_then_saves_a_fit_on_all_of_it(shift
     assert [result["n"] for result in report["methods"].values()] == [100] * 3
     assert report["methods"]["isotonic"]["nll"]["value"] > np.log(4)
     expected = calibrator("ts").fit(source=read_saved(Path(noise)).outputs).temperature_
-    assert load("calibrated/auto.safetensors").temperature_ == expected
+    assert load("calibrated/ts.safetensors").temperature_ == expected
     assert Path("calibrated/reliability.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(Path("calibrated/comparison.json").read_text()) == report
 
@@ -162,7 +162,7 @@ def test_classes_named_by_numbers_are_never_mixed_up(shiftcal):
     target = npz("target.npz", labels=np.full(300, -1))
     shiftcal("calibrate", "--source", npz(classes=names, labels=np.array(names)[LABELS]), "--target", target)
     for out in ("new.npz", "new.csv"):
-        shiftcal("apply", "calibrated/auto.safetensors", text(table(names=names).to_csv()), "-o", out)
+        shiftcal("apply", "calibrated/ts.safetensors", text(table(names=names).to_csv()), "-o", out)
         assert error(out) == truth
 
 
@@ -177,7 +177,7 @@ def test_mistakes_overwrite_nothing(shiftcal):
         (["calibrate", "--source", source, "--force", "--calibration", wide], "wide.npz has 8"),
         (["calibrate", "--source", wide, "--force", "-m", "md_ts"], 'wide.npz has no "features"'),
         (["calibrate", "--source", source, "--force", "--test", source], "both learned from and tested on"),
-        (["calibrate", "--source", source, "--force", "--set", "auto.bins=3"], 'unknown setting "bins"'),
+        (["calibrate", "--source", source, "--force", "--set", "ts.bins=3"], 'unknown setting "bins"'),
         (["calibrate", "--source", source, "--force", "--calibration", narrow], "narrow.npz has 3"),
         (["apply", saved, narrow], "fitted on 4 classes and 8 features"),
         (["apply", saved, source, "--out", source], "--force"),
@@ -192,5 +192,5 @@ def test_real_logits_through_the_commands(shared, shiftcal):
     val, test = (shared / f"data/cifar10_resnet50_{part}.npz" for part in ("val", "test"))
     assert "1.55 [" in shiftcal("evaluate", test, "--diagram", "diagram.svg")
     assert "0.97 [" in shiftcal("calibrate", "--source", val, "--test", test)
-    shiftcal("apply", "calibrated/auto.safetensors", test, "-o", "scaled.npz")
+    shiftcal("apply", "calibrated/ts.safetensors", test, "-o", "scaled.npz")
     assert "0.97 [" in shiftcal("evaluate", "scaled.npz")

@@ -28,7 +28,6 @@ seeds: [0]
 methods:
   - uncalibrated
   - ts_source
-  - auto
   - pseudocal
   - cot
   - method: utdc

@@ -46,7 +46,7 @@ def calibrate(
     target: Annotated[list[Path] | None, Option(help="Outputs where it will be used. Labels are not used.")] = None,
     train: Annotated[list[Path] | None, Option(help="Labelled outputs of the model's training data.")] = None,
     test: Annotated[Path | None, Option(help="Labelled outputs to compare on, in place of a held-out third.")] = None,
-    method: Annotated[list[str] | None, Option("--method", "-m", help="A method to fit.  [default: auto]")] = None,
+    method: Annotated[list[str] | None, Option("--method", "-m", help="A method to fit.  [default: ts]")] = None,
     setting: Annotated[list[str] | None, Option("--set", help="METHOD.SETTING=VALUE")] = None,
     out: Annotated[Path, Option("--out", "-o", help="The folder for the calibrators and the diagram.")] = Path(
         "calibrated"
@@ -65,7 +65,7 @@ def calibrate(
 
     if not source and not calibration:
         raise InputError("name the labelled outputs to learn from, with --source or --calibration.")
-    names = list(dict.fromkeys(["uncalibrated", *(method or ["auto"])]))
+    names = list(dict.fromkeys(["uncalibrated", *(method or ["ts"])]))
     settings = _settings(setting or [], names)
     chosen = [CALIBRATORS.create(CALIBRATORS.adopt(name), **{"seed": seed} | settings[name]) for name in names]
     files = {"source": source, "calibration": calibration, "target": target, "train": train, "test": test and [test]}
