@@ -144,13 +144,15 @@ def scores(*methods, source="a", target="c", seed=0):
 def run_here(**changes):
     """Run a study's jobs one after another in this process: no Snakemake, no MLflow, and far quicker."""
     from shiftcal.control.survey import Survey
+    from shiftcal.datasets.named import cifar10c
     from shiftcal.datasets.table import read_table
     from shiftcal.paths import PLAN
-    from shiftcal.stages import fits, runner
+    from shiftcal.stages import data, fits, runner
     from shiftcal.study.planner import plan_study
 
-    for forget in (fits.read_outputs.cache_clear, read_table.cache_clear, runner._contents.clear):
-        forget()
+    runner._contents.clear()
+    for remembered in (fits.read_outputs, read_table, data._checksum, cifar10c._counts, cifar10c._pictures):
+        remembered.cache_clear()
     plan = plan_study(write_study(Path("study.yaml"), **changes))
     plan.save(PLAN)
     for job in Survey(plan).jobs:

@@ -8,7 +8,6 @@ stages:
       - ecl-simulation
       - pacs-adaptation-cpu
       - pacs-generalization-cpu
-      - pacs-one-source-cpu
     do:
       wdir: ../..
       cmd: shiftcal run config/studies/${item}.yaml
