@@ -263,8 +263,10 @@ def test_the_commit_is_recorded_and_no_secret_is(project):
 
 def test_what_cannot_be_known_is_not_called_sound_and_an_odd_diagnostic_is_no_trouble(workspace, shiftcal, monkeypatch):
     (workspace / "outputs").mkdir()
-    for name in "ac":
-        np.savez(f"outputs/{name}.npz", logits=np.random.default_rng(0).normal(size=(50, 3)), labels=np.arange(50) % 3)
+    for seed, name in enumerate("ac"):
+        np.savez(
+            f"outputs/{name}.npz", logits=np.random.default_rng(seed).normal(size=(50, 3)), labels=np.arange(50) % 3
+        )
     monkeypatch.setattr("shiftcal.calibrators.temperature.any", lambda _: float("nan"), raising=False)
     run_here(data={"features": "outputs", "trained_on": "a"}, backbones=None, methods=["ts_source"])
     assert (TINY / "diagnostics.csv").read_text().endswith("temperature_at_bound,\n")
