@@ -185,8 +185,7 @@ def test_the_shipped_studies_plan(workspace, monkeypatch):
     monkeypatch.setenv("SHIFTCAL_DATA", "pacs")
     pacs = plan_study(ROOT / "config/studies/pacs-generalization-cpu.yaml")
     assert stages(pacs)["backbones"] == 4
-    second = plan_study(ROOT / "config/studies/pacs-one-source-cpu.yaml")
-    assert {name for name in second.artefacts if name.startswith("backbones")} < set(pacs.artefacts)
+    assert stages(plan_study(ROOT / "config/studies/pacs-adaptation-cpu.yaml"))["backbones"] == 4
     assert sum(row["label"] == "caligen" for row in pacs.product.settings["rows"]) == 12
 
 
