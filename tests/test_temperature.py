@@ -33,6 +33,13 @@ def test_closed_form():
     assert not fitted.diagnostics_["temperature_at_bound"]
 
 
+@pytest.mark.parametrize("mask", [-1e4, -1e20, torch.finfo(torch.float32).min])
+def test_a_masked_class_leaves_the_temperature_as_it_was(mask):
+    data = at_temperature(2, 2000)
+    masked = torch.cat([data.logits, torch.full((len(data), 1), mask)], dim=1)
+    assert fit_temperature(masked, data.labels) == pytest.approx(fit_temperature(data.logits, data.labels), 1e-5)
+
+
 @given(st.floats(0.01, 300), st.floats(0.1, 20), st.integers(2, 40), st.integers(1, 300), st.booleans())
 def test_no_temperature_in_bounds_has_a_lower_nll(scale, truth, classes, samples, weighted):
     data = at_temperature(truth, samples, classes)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 BOUNDS = (0.05, 200.0)  # Separable data would drive T to zero, and data worse than chance to infinity.
 BLOCK = 2**17  # Logits in one block: its temporaries stay in the cache.
+TINY = 1e-300
 LAST_STEP = 2e-3  # What is left after a step of Newton's is about its square.
 
 
@@ -26,8 +27,8 @@ Bounds = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)
 def fit_temperature(logits: Tensor, labels: Tensor, bounds: Bounds = BOUNDS, weights: Tensor | None = None) -> float:
     """The T that minimises the (weighted) NLL of softmax(logits / T).
 
-    The NLL is convex in β = 1/T, with slope E[z] − z_label and curvature Var[z] under the softmax,
-    so Newton's method, kept inside a shrinking bracket, needs only a few passes.
+    There the labels' logits fall as far short of the top ones as the softmax expects. What it expects is nearly a
+    power of β = 1/T, so Newton's method on both logarithms, kept inside a shrinking bracket, needs about three passes.
     """
     top = logits.amax(dim=1, keepdim=True)
     weights = torch.ones(len(logits), dtype=torch.float64) if weights is None else weights.double()
@@ -38,28 +39,31 @@ def fit_temperature(logits: Tensor, labels: Tensor, bounds: Bounds = BOUNDS, wei
     rows = max(1, BLOCK // logits.shape[1])
     blocks = list(zip(logits.split(rows), top.split(rows), strict=True))
 
-    def slope_and_curvature(beta: float) -> tuple[float, float]:
+    def expected_shortfall(beta: float) -> tuple[float, float]:
+        """And the power of β by which it falls."""
         moments = []
         for block, block_top in blocks:
-            z = block - block_top
-            mass = (z * beta).clamp_(min=-60).exp_()  # Subnormal results are slow and add nothing.
+            # Lower ones add nothing, are slow as subnormal results, and would overflow if a class is masked.
+            z = (block - block_top).mul_(beta).clamp_(min=-60)
+            mass = z.exp()
             moments.append(torch.stack([mass.sum(1), mass.mul_(z).sum(1), mass.mul_(z).sum(1)]))
         total, first, second = torch.cat(moments, dim=1).double()
         mean = first / total
-        return float(weights @ mean) + shortfall, float(weights @ (second / total - mean * mean))
+        expected = max(-float(weights @ mean), TINY)
+        return expected / beta, float(weights @ (second / total - mean * mean)) / expected
 
     least, most = 1 / bounds[1], 1 / bounds[0]
     low, high = 0.0, math.inf  # The minimum lies between these.
     beta = min(max(1.0, least), most)
     for _ in range(100):
-        slope, curvature = slope_and_curvature(beta)
-        if slope == 0:
+        expected, power = expected_shortfall(beta)
+        if power <= 0:  # Every class is alike, at any temperature.
             break
-        if beta == (least if slope > 0 else most):
-            return bounds[1] if slope > 0 else bounds[0]
-        low, high = (low, beta) if slope > 0 else (beta, high)
-        # The step is taken in log β, where a flat tail cannot throw it far.
-        step = -slope / max(curvature * beta, abs(slope) / 1.5)
+        excess = math.log(expected) - math.log(max(shortfall, TINY))
+        if beta == (least if excess < 0 else most):
+            return bounds[1] if excess < 0 else bounds[0]
+        low, high = (low, beta) if excess < 0 else (beta, high)
+        step = excess / max(power, abs(excess) / 1.5)  # A flat tail must not throw it far.
         proposal = beta * math.exp(step)
         if abs(step) > LAST_STEP and not low < proposal < high:
             proposal = math.sqrt(low * high)
