@@ -33,13 +33,14 @@ class ECLoss(nn.Module):
     `top_label` the chance (N) that each prediction is right. The mini-batch form is a sum over both batches
     and keeps a running mean for each bin, which moves in training mode only. The direct form is Eq. 8.
 
-    All paradigms are one computation over G groups of D-dimensional points:
-    top-label has (G, D) = (1, 1), class-wise (K, 1), and canonical (1, K).
+    All paradigms are one computation on D-dimensional points: D is K for canonical, and otherwise 1.
+    Class-wise does it for each class, along a leading dimension that is "…" below.
     """
 
     anchors: Tensor  # (bins, D)
+    slopes: Tensor
     offsets: Tensor
-    centres: Tensor  # (2 domains, G, bins, D): the paper's u_s and u_t
+    centres: Tensor  # (2 domains, …, bins, D): the paper's u_s and u_t
 
     def __init__(
         self,
@@ -68,26 +69,29 @@ class ECLoss(nn.Module):
         else:
             anchors = (torch.arange(bins)[:, None] + 0.5) / bins
         self.tau = tau or -1 / (len(anchors) ** 2 * math.log(0.9))
-        groups = num_classes if paradigm == "class_wise" else 1
+        groups = [num_classes] if paradigm == "class_wise" else []
         self.register_buffer("anchors", anchors, persistent=False)
-        # −‖s − a‖² less its ‖s‖², which the softmax over bins ignores, is 2a·s plus these.
-        self.register_buffer("offsets", -anchors.square().sum(dim=1, keepdim=True), persistent=False)
-        self.register_buffer("centres", torch.zeros(2, groups, *anchors.shape))
+        # −‖s − a‖² less its ‖s‖², which the softmax over bins ignores, is 2a·s − ‖a‖².
+        self.register_buffer("slopes", 2 * anchors / self.tau, persistent=False)
+        self.register_buffer("offsets", anchors.square().sum(dim=1, keepdim=True) / -self.tau, persistent=False)
+        self.register_buffer("centres", torch.zeros(2, *groups, *anchors.shape))
 
     def forward(
         self, source_logits: Tensor, target_logits: Tensor, source_posterior: Tensor, target_posterior: Tensor
     ) -> Tensor:
         with full_precision(source_logits):
-            totals = self._bin_totals([source_logits, target_logits], [source_posterior, target_posterior])
-            fixed = totals if self.form == "direct" else totals.detach()
-            counts, _, sums = fixed.split([1, 1, self.anchors.shape[1]], dim=-1)
+            membership, terms = self._binned([source_logits, target_logits], [source_posterior, target_posterior])
             if self.form == "direct":
+                counts, sums = self._totals(membership, terms)
                 means = sums / (counts + EPSILON)
                 return self._average_gap(means[0] - means[1], counts[1])
-            centres, occupied = self._move_centres(counts, sums)
-            # Σ_i ω_ij ‖u_j − p_i‖², expanded so that no tensor has an entry for each sample, bin and class.
-            factors = [centres.square().sum(dim=-1, keepdim=True), torch.ones_like(counts), -2 * centres]
-            spread = totals.flatten() @ (torch.cat(factors, dim=-1) * occupied).flatten()
+            with torch.no_grad():
+                counts, sums = self._totals(membership, terms)
+                centres, occupied = self._move_centres(counts, sums)
+                factors = [(centres * centres).sum(dim=-1, keepdim=True), torch.ones_like(counts), -2 * centres]
+                source, target = torch.cat(factors, dim=-1) * occupied
+            # ‖u_j − p_i‖², expanded so that no tensor has an entry for each sample, bin and class.
+            spread = (membership * torch.cat([source @ terms[0], target @ terms[1]], dim=-1)).sum()
             return spread if self.paradigm == "top_label" else spread / self.num_classes
 
     def calibration_error(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -98,15 +102,15 @@ class ECLoss(nn.Module):
             residuals = (predicted == labels).float() - confidence
         else:
             residuals = nn.functional.one_hot(labels, self.num_classes) - probs
-        totals = self._bin_totals([logits], [residuals])
-        return self._average_gap(totals[..., 2:] / (totals[..., :1] + EPSILON), totals[..., :1])
+        counts, sums = self._totals(*self._binned([logits], [residuals]))
+        return self._average_gap(sums / (counts + EPSILON), counts)
 
     @staticmethod
     def _average_gap(gaps: Tensor, counts: Tensor) -> Tensor:
         return (torch.linalg.vector_norm(gaps, dim=-1, keepdim=True) * counts).sum() / counts.sum()
 
-    def _bin_totals(self, logits: list[Tensor], posteriors: list[Tensor]) -> Tensor:
-        """(domains, G, bins, 2 + D): each bin's Σω, Σω‖p‖² and Σωp. The domains go through as one batch."""
+    def _binned(self, logits: list[Tensor], posteriors: list[Tensor]) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """All the samples' memberships ω, (…, bins, N), and each domain's 1, ‖p‖² and p, (…, 2 + D, its N)."""
         for z, p in zip(logits, posteriors, strict=True):
             expected = z.shape[:1] if self.paradigm == "top_label" else z.shape
             if z.shape[1:] != (self.num_classes,) or p.shape != expected or not len(z):
@@ -116,23 +120,29 @@ class ECLoss(nn.Module):
                     f"shape {shape}, but got {tuple(z.shape)} and {tuple(p.shape)}."
                 )
         probs = torch.cat(logits).softmax(dim=1, dtype=torch.float32)
-        points = self._grouped(probs.max(dim=1).values if self.paradigm == "top_label" else probs)
-        p = self._grouped(torch.cat(posteriors).float())
-        anchors = self.anchors.float().expand(len(p), -1, -1)
-        closeness = torch.baddbmm(self.offsets.float(), anchors, points, beta=1 / self.tau, alpha=2 / self.tau)
-        terms = torch.cat([torch.ones_like(p[:, :1]), p.square().sum(dim=1, keepdim=True), p], dim=1)
-        sizes = [len(z) for z in logits]
-        domains = zip(closeness.softmax(dim=1).split(sizes, dim=2), terms.mT.split(sizes, dim=1), strict=True)
-        return torch.stack([membership.bmm(own) for membership, own in domains])
+        points = probs.max(dim=1).values if self.paradigm == "top_label" else self._columns(probs)
+        line = torch.addmm if self.paradigm == "canonical" else torch.addcmul
+        membership = line(self.offsets.float(), self.slopes.float(), points).softmax(dim=-2)
+        p = self._columns(torch.cat(posteriors).float())
+        squares = (p * p).sum(dim=-2, keepdim=True)
+        terms = torch.cat([torch.ones_like(squares), squares, p], dim=-2)
+        return membership, tuple(terms.split_with_sizes([len(z) for z in logits], dim=-1))
 
-    def _grouped(self, values: Tensor) -> Tensor:
-        """(N) or (N, K) as (G, D, N)."""
-        return values.t().reshape(-1, self.anchors.shape[1], len(values))
+    def _columns(self, values: Tensor) -> Tensor:
+        """(N) or (N, K) as (…, D, N)."""
+        return values.t() if self.paradigm == "canonical" else values.t().unsqueeze(-2)
+
+    @staticmethod
+    def _totals(membership: Tensor, terms: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        """Each bin's Σω and Σωp, (domains, …, bins, 1 or D)."""
+        domains = membership.split_with_sizes([own.shape[-1] for own in terms], dim=-1)
+        totals = torch.stack([weights @ own.mT for weights, own in zip(domains, terms, strict=True)])
+        return totals[..., :1], totals[..., 2:]
 
     def _move_centres(self, counts: Tensor, sums: Tensor) -> tuple[Tensor, Tensor]:
         """The proximal steps. u + shrink(m − u, t) is just u clamped to m ± t."""
         occupied = (counts >= EPSILON).all(dim=0)
-        weights = counts[1] / counts[1].sum(dim=1, keepdim=True)
+        weights = counts[1] / counts[1].sum(dim=-2, keepdim=True)
         counts = counts.clamp(min=EPSILON)
         means, reach = sums / counts, weights / (2 * counts)
         (source_low, target_low), (source_high, target_high) = means - reach, means + reach
