@@ -6,6 +6,12 @@ from time import monotonic
 log = logging.getLogger("shiftcal")
 
 
+def show_progress() -> None:
+    """For a command. A library leaves logging to its caller."""
+    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO)
+
+
 class Progress:
     """Call it at every step; it logs a line now and then."""
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +55,7 @@ def _md5(path: Path) -> str | None:
 
 
 def check_mlflow(link: Link, plan: Plan, sound: set[str], scratch: Path) -> None:
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not tracking.DATABASE.exists():
+    if not tracking.has_store():
         return link.skip(f"there is no {tracking.DATABASE}")
     if not sound >= {i for i, artefact in plan.artefacts.items() if artefact.stage in ("backbones", "fits", "scores")}:
         return link.skip("it is compared with the store, which is incomplete")

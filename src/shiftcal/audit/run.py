@@ -47,11 +47,12 @@ def audit(path: Path, refits: int = 0) -> Findings:
 @contextmanager
 def _temporary() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
+        own = os.environ.get("SHIFTCAL_CACHE", "")
         os.environ["SHIFTCAL_CACHE"] = folder
         try:
             yield Path(folder)
         finally:
-            del os.environ["SHIFTCAL_CACHE"]
+            os.environ["SHIFTCAL_CACHE"] = own
 
 
 def _current_plan(link: Link, path: Path, study: Study, folder: Path, index: dict) -> Plan | None:

@@ -1,7 +1,6 @@
 """One table cell, and all that made it. It needs only the published files; the store and MLflow add to it."""
 
 import json
-import os
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -13,6 +12,7 @@ from shiftcal.files import read_json
 from shiftcal.paths import STORE
 from shiftcal.report import tracking
 from shiftcal.report.lineage import behind
+from shiftcal.report.render import printable
 from shiftcal.study.tables import DERIVED
 
 STAGES = ("fits", "mixtures", "features", "imports", "backbones", "weights", "splits", "data")
@@ -74,7 +74,7 @@ def as_text(traced: dict[str, Any]) -> str:
     for stage, artefacts in traced["artefacts"].items():
         lines += ["", stage.capitalize(), *(line for artefact in artefacts for line in _lines(artefact, "  "))]
     lines += ["", "Environments", *(f"  {number}: {_spelt(each)}" for number, each in traced["environments"].items())]
-    return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
 def _pick(kind: str, wanted: str | None, names: list[str]) -> str:
@@ -108,7 +108,7 @@ def _combination(
 
 
 def _mlflow_runs(study: str) -> Runs:
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not tracking.DATABASE.exists():
+    if not tracking.has_store():
         return {}
     with tempfile.TemporaryDirectory() as scratch:
         return {

@@ -1,18 +1,17 @@
 """The commands that check published results. They change nothing."""
 
 import json
-import logging
 import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from shiftcal.cli.library import Json
+from shiftcal.cli.studies import StudyFile
 from shiftcal.paths import RESULTS, default_study
-
-StudyFile = Annotated[Path | None, Argument(help="A study file. By default config/config.yaml, the demo.")]
+from shiftcal.progress import show_progress
 
 
 def audit(
@@ -36,8 +35,7 @@ def audit(
 
     if data:
         os.environ["SHIFTCAL_DATA"] = str(data)
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("shiftcal").setLevel(logging.INFO)
+    show_progress()
     found = run.audit(study or default_study(), refit)
     print(json.dumps(found.as_data(), indent=1) if as_json else found.as_text())
     sys.exit(int(bool(found.failed)))

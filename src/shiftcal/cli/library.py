@@ -1,7 +1,6 @@
 """The commands that put the library to work on the user's own files."""
 
 import json
-import logging
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +9,7 @@ from typer import Argument, Option
 
 from shiftcal.errors import InputError
 from shiftcal.files import write_atomically, write_json
+from shiftcal.progress import show_progress
 
 if TYPE_CHECKING:
     from shiftcal.calibrators import Calibrator
@@ -81,8 +81,7 @@ def calibrate(
     roles, known = read_roles(files, _split(classes), chosen)
     tests = roles.pop("test")
 
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("shiftcal").setLevel(logging.INFO)
+    show_progress()
     predictions = compare(chosen, roles, tests[0] if tests else None, seed)
     where = str(test) if test else "a third of the labelled files, held out"
     results = {name: assess(each, bins, seed) for name, each in predictions.items()}

@@ -12,10 +12,12 @@ from shiftcal.errors import InputError
 from shiftcal.files import write_atomically
 from shiftcal.paths import PACKAGE, PROJECT, default_study
 
+StudyFile = Annotated[Path | None, typer.Argument(help="A study file. By default config/config.yaml, the demo.")]
+
 
 def run(
     context: typer.Context,
-    study: Annotated[Path | None, typer.Argument(help="A study file. By default config/config.yaml, the demo.")] = None,
+    study: StudyFile = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Say what would run and why.")] = False,
     data: Annotated[Path | None, typer.Option(help="The data's folder or CSV file, in place of the study's.")] = None,
     scratch: Annotated[Path | None, typer.Option(help="Where decoded images and checkpoints go.")] = None,

@@ -23,6 +23,12 @@ def bin_sums(index: np.ndarray, bins: int, weights: np.ndarray | None = None) ->
     return np.bincount(flat, None if weights is None else weights.ravel(), len(index) * bins).reshape(-1, bins)
 
 
+def diagram(chances: np.ndarray, happened: np.ndarray, bins: int) -> np.ndarray:
+    """3 × bins: each equal-width bin's count, its total chance, and how often the event happened."""
+    index = equal_width_bins(chances, bins)[None]
+    return np.concatenate([bin_sums(index, bins, values) for values in (None, chances, happened)])
+
+
 def ece(predictions: Predictions, rows: np.ndarray, bins: int = 15) -> np.ndarray:
     """Expected calibration error: Σ_bins n_b/N · |accuracy − confidence|, over equal-width bins."""
     index = equal_width_bins(predictions.confidence, bins)[rows]

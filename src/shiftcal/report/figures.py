@@ -58,8 +58,7 @@ def diagrams(kind: str, panels: Panels, bins: int, notes: str) -> bytes:
 def _class_wise(axes: Any, predictions: Predictions, bins: int) -> str:
     axes.plot([0, 1], [0, 1], "--", color="0.4", linewidth=1)
     for label, probs in enumerate(predictions.probs.T[:MOST_CLASSES]):
-        index = binned.equal_width_bins(probs, bins)[None]
-        counts, mean, hits = (binned.bin_sums(index, bins, v)[0] for v in (None, probs, predictions.labels == label))
+        counts, mean, hits = binned.diagram(probs, predictions.labels == label, bins)
         axes.plot(*(total[counts > 0] / counts[counts > 0] for total in (mean, hits)), ".-", label=f"class {label}")
     axes.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="probability", ylabel="frequency", aspect="equal")
     axes.spines[["top", "right"]].set_visible(False)

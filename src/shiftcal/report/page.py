@@ -52,7 +52,7 @@ def report(
 
 
 def _contest(contest: Contest, settings: dict[str, Any], found: Findings) -> dict[str, Any]:
-    standings = contest.standings()
+    standings = contest.standings
     first, *others = (line["label"] for line in standings)
     wins = {label: contest.wins(first, label, "ece") for label in others}
     values = {label: contest.by_combination(label, "ece")[:, 0] for label in contest.labels}

@@ -7,7 +7,7 @@ Arrays here have the observed value first, and then the replicates.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,7 @@ class Contest:
         """By mean ECE, with the oracles last."""
         return sorted(self.labels, key=lambda label: (label in self.oracles, self.mean(label, "ece")[0]))
 
+    @cached_property
     def standings(self) -> list[dict[str, Any]]:
         """Each method's means, and how far it is behind the first."""
         lines, ranking = [], self.ranking()

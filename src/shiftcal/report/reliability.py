@@ -29,10 +29,7 @@ def reliability_diagrams(panels: dict[str, Predictions], bins: int, title: str, 
 
 def top_label(axes: Any, predictions: Predictions, bins: int) -> str:
     """Draw one panel, and return its score."""
-    index = binned.equal_width_bins(predictions.confidence, bins)[None]
-    counts, confidence, right = (
-        binned.bin_sums(index, bins, values)[0] for values in (None, predictions.confidence, predictions.correct)
-    )
+    counts, confidence, right = binned.diagram(predictions.confidence, predictions.correct, bins)
     n = counts[counts > 0]
     shares = counts / counts.sum()
     axes.bar((np.arange(bins) + 0.5) / bins, shares, 0.92 / bins, color="0.85", label="share of samples")

@@ -73,17 +73,17 @@ def latex(table: Table) -> str:
 def text(table: Table) -> str:
     parts = []
     for block in table.blocks:
-        grid = _grid(block, table.digits, _printable, str)
+        grid = _grid(block, table.digits, printable, str)
         first, *others = (max(map(len, column)) for column in zip(*grid, strict=True))
         lines = ["   ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in grid]
         parts += [
-            _printable(f"{table.title}: {block.caption}"),
+            printable(f"{table.title}: {block.caption}"),
             lines[0],
             "-" * len(lines[0]),
             *lines[1:],
             "",
         ]
-    return "\n".join(parts + [_printable(line) for line in table.legend + table.notes]) + "\n"
+    return "\n".join(parts + [printable(line) for line in table.legend + table.notes]) + "\n"
 
 
 def figure_of(cell: Cell, digits: int) -> str:
@@ -103,7 +103,7 @@ def _grid(block: Block, digits: int, escape: Callable[[str], str], bold: Callabl
 
 def _markdown(words: str) -> str:
     # An underscore inside a word is plain already.
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _printable(words))
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(words))
 
 
 def _latex(words: str) -> str:
@@ -114,5 +114,5 @@ def _bold(figure: str) -> str:
     return rf"\textbf{{{figure}}}"
 
 
-def _printable(words: str) -> str:
+def printable(words: str) -> str:
     return "".join(char if char.isprintable() else " " for char in words)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from shiftcal.files import read_json
-from shiftcal.metrics.binned import bin_sums, equal_width_bins
+from shiftcal.metrics.binned import diagram
 from shiftcal.paths import STORE
 from shiftcal.report.paired import Contest, Samples
 
@@ -31,9 +31,8 @@ def reliability(contest: Contest, rows: list[dict], read: Callable[[int], tuple[
     for number, row in enumerate(rows):
         if (row["protocol"], row["backbone"]) == (contest.protocol, contest.backbone):
             samples, _ = read(number)
-            index = equal_width_bins(samples["confidence"], bins)[None]
-            sums = [bin_sums(index, bins, values)[0] for values in (None, samples["confidence"], samples["correct"])]
-            totals[row["label"]] += np.array(sums) / index.size
+            sums = diagram(samples["confidence"], samples["correct"], bins)
+            totals[row["label"]] += sums / len(samples["correct"])
     return {
         label: [(n / own[0].sum(), confidence / n, right / n) for n, confidence, right in own.T if n]
         for label, own in totals.items()

@@ -34,10 +34,13 @@ class Run:
         return digest(self.metrics)[:16]
 
 
+def has_store() -> bool:
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or DATABASE.exists()
+
+
 def is_tracked(plan: Plan) -> bool:
     marker = _marker(plan)
-    there = "MLFLOW_TRACKING_URI" in os.environ or DATABASE.exists()
-    return there and marker.exists() and marker.read_text() == _state(plan)
+    return has_store() and marker.exists() and marker.read_text() == _state(plan)
 
 
 def where() -> str:

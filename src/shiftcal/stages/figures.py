@@ -7,9 +7,9 @@ import pandas as pd
 from safetensors.numpy import load_file
 
 from shiftcal.calibrators.base import load
+from shiftcal.metrics.binned import diagram
 from shiftcal.metrics.predictions import Predictions
 from shiftcal.report.figures import diagrams, sweep
-from shiftcal.report.paired import resampled
 from shiftcal.report.scores import read_samples
 from shiftcal.stages.fits import FILE, read_outputs
 from shiftcal.stages.task import Task
@@ -20,8 +20,10 @@ def make(task: Task) -> None:
     if settings["kind"] == "sweep":
         lines = []
         for index, row in enumerate(settings["rows"]):
-            scores = resampled(*read_samples(task.inputs[f"scores/{index}"]), settings["bins"])
-            lines.append(row | {"ECE": scores["ece"][0], "Error": scores["error"][0]})
+            samples, _ = read_samples(task.inputs[f"scores/{index}"])
+            totals = diagram(samples["confidence"], samples["correct"], settings["bins"])
+            _, expected, right = totals / totals[0].sum()
+            lines.append(row | {"ECE": np.abs(right - expected).sum(), "Error": 1 - right.sum()})
         image = sweep(pd.DataFrame(lines), settings["setting"], notes)
     else:
         pooled: dict = defaultdict(lambda: defaultdict(list))

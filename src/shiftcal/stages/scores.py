@@ -9,6 +9,8 @@ from shiftcal import metrics
 from shiftcal.calibrators.base import load
 from shiftcal.errors import InputError
 from shiftcal.files import write_json
+from shiftcal.metrics.predictions import Predictions
+from shiftcal.metrics.scoring_rules import brier
 from shiftcal.stages.fits import FILE, read_outputs
 from shiftcal.stages.task import Task
 
@@ -36,9 +38,9 @@ def make(task: Task) -> None:
         samples |= {
             f"{group}.confidence": probs.max(axis=1),
             f"{group}.correct": probs.argmax(axis=1) == labels,
-            f"{group}.brier": np.einsum("nk,nk->n", probs, probs) - 2 * probs[np.arange(len(rows)), labels] + 1,
+            f"{group}.brier": brier(Predictions(probs, labels), np.arange(len(rows))[:, None]).astype(np.float32),
+            f"{group}.rows": rows.astype(np.int32),
         }
-        samples[f"{group}.rows"] = rows.astype(np.int32)
     write_json(task.out / "scores.json", results)
     shutil.copy(task.inputs["fit"] / "diagnostics.json", task.out)
     save_file(samples, task.out / "samples.safetensors")

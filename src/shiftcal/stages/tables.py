@@ -43,7 +43,7 @@ def make(task: Task) -> None:
 
     found = _findings(task, scores)
     files = {
-        "standings.csv": pd.DataFrame(line for contest in found.contests for line in contest.standings()),
+        "standings.csv": pd.DataFrame(line for contest in found.contests for line in contest.standings),
         "claims.csv": pd.DataFrame(found.verdicts),
         "printed.csv": found.printed,
     }
