@@ -69,23 +69,24 @@ def caligen_one_head_at_a_time(data, soft, epochs, device):
     return torch.tensor(errors).mean().item()
 
 
-def image_folder_loop(folder, size, epochs, workers, device):
+def image_folder_loop(folder, size, epochs, batch, workers, device):
     """Train ResNet-18, checking it on the images after each epoch, then extract the features."""
     steps = [transforms.Resize((size, size)), transforms.ToTensor(), transforms.Normalize(0.45, 0.225)]
     images = datasets.ImageFolder(folder, transforms.Compose(steps))
     model = timm.create_model("resnet18", num_classes=len(images.classes)).to(device)
     optimiser = torch.optim.Adam(model.parameters())
     held_out = torch.utils.data.Subset(images, range(32))
+    loader = DataLoader(images, batch, True, num_workers=workers, persistent_workers=bool(workers))
     for _ in range(epochs):
         model.train()
-        for x, y in DataLoader(images, 32, shuffle=True, num_workers=workers):
+        for x, y in loader:
             optimiser.zero_grad()
             cross_entropy(model(x.to(device)), y.to(device)).backward()
             optimiser.step()
         with torch.no_grad():
             model.eval()(next(iter(DataLoader(held_out, 32)))[0].to(device))
     with torch.no_grad():
-        batches = DataLoader(images, 32, num_workers=workers)
+        batches = DataLoader(images, batch, num_workers=workers)
         return torch.cat(
             [model.forward_head(model.forward_features(x.to(device)), pre_logits=True) for x, _ in batches]
         )

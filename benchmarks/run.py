@@ -1,7 +1,7 @@
 """Time shiftcal beside each peer on the same synthetic input, check that they agree, and print the ratios.
 
-`python benchmarks/run.py [--gpu] [WORD…]` runs the benchmarks whose names hold one of the words. With --gpu, ECL,
-CaliGen and ResNet-18 run there on both sides.
+`python benchmarks/run.py [--gpu] [WORD…]` runs the benchmarks whose names hold one of the words. With --gpu, those
+that can use one run there on both sides, and at a size that suits it too.
 """
 
 import os
@@ -9,16 +9,14 @@ import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import baselines
 import numpy as np
 import torch
-from netcal.binning import HistogramBinning, IsotonicRegression
 from PIL import Image
-from probmetrics.calibrators import get_calibrator
-from probmetrics.distributions import CategoricalLogits
 from sklearn import isotonic
 from sklearn.calibration import _TemperatureScaling
 from sklearn.linear_model import LogisticRegression
@@ -37,10 +35,13 @@ from shiftcal.roles import Role
 
 WORDS = [word for word in sys.argv[1:] if word != "--gpu"]
 DEVICE = "cuda" if "--gpu" in sys.argv else "cpu"
+THREADS = min(os.cpu_count(), 8)  # As the pipeline decodes.
 
 
 def timed(work):
-    """The best of as many runs as fit in a second, and the answer."""
+    """The best of as many runs as fit in a second, and the answer. A GPU's first run loads its kernels."""
+    if DEVICE == "cuda":
+        work()
     times, deadline = [], time.perf_counter() + 1
     while not times or time.perf_counter() < deadline:
         started = time.perf_counter()
@@ -72,6 +73,9 @@ def overconfident(samples, classes, width=None):
 
 
 def temperature(samples, classes):
+    from probmetrics.calibrators import get_calibrator
+    from probmetrics.distributions import CategoricalLogits
+
     data = overconfident(samples, classes)
     z, y = data.logits, data.labels
     peers = {
@@ -138,6 +142,8 @@ def auto():
 
 
 def maps():
+    from netcal.binning import HistogramBinning, IsotonicRegression
+
     data = overconfident(10_000, 65)
     probs, labels, log_p = data.logits.softmax(1).numpy(), data.labels.numpy(), data.logits.log_softmax(1).numpy()
 
@@ -169,7 +175,7 @@ def maps():
     compare("Dirichlet, one penalty, 10,000 × 65", partial(ours, "dirichlet", penalty=0.01), peers, brier, 0.06)
 
 
-def resnet(count=192, size=112, epochs=2):
+def resnet(count=192, size=112, epochs=2, batch=32):
     with tempfile.TemporaryDirectory() as temporary:
         folder, rng = Path(temporary), np.random.default_rng(0)
         files = [folder / str(number % 7) / f"{number}.jpg" for number in range(count)]
@@ -178,37 +184,43 @@ def resnet(count=192, size=112, epochs=2):
             Image.fromarray(rng.integers(256, size=(28, 28, 3), dtype=np.uint8)).resize((227, 227)).save(file)
 
         def ours():
-            pixels, labels = np.stack([decode(file.read_bytes(), size) for file in files]), np.arange(count) % 7
+            with ThreadPoolExecutor(THREADS) as pool:
+                pixels = np.stack(list(pool.map(lambda file: decode(file.read_bytes(), size), files)))
+            labels = np.arange(count) % 7
             data = {
                 role: Images([(pixels, np.arange(n))], labels) for role, n in ((Role.TRAIN, count), (Role.SOURCE, 32))
             }
             recipe, objective = (
-                Recipe(architecture="resnet18", epochs=epochs, batch_size=32),
+                Recipe(architecture="resnet18", epochs=epochs, batch_size=batch),
                 OBJECTIVES["cross_entropy"](),
             )
             train(model := new_model(recipe, objective, 7, size, {}), recipe, objective, data, 0, folder / "checkpoint")
             return torch.cat([features for _, features, _ in extract(model, data[Role.TRAIN], "auto")])
 
         peers = {
-            f"ImageFolder, {n} workers": partial(baselines.image_folder_loop, folder, size, epochs, n, DEVICE)
-            for n in {0, os.cpu_count() // 2, min(os.cpu_count(), 8)}
+            f"ImageFolder, {n} workers": partial(baselines.image_folder_loop, folder, size, epochs, batch, n, DEVICE)
+            for n in ({0, THREADS // 2, THREADS} if count < 1000 else {THREADS, os.cpu_count()})
         }
         # Two trainings never agree in their values, so only the amount of work is checked.
         compare(f"ResNet-18, {count} files at {size} px: {epochs} epochs, then features", ours, peers, torch.numel, 0)
 
 
 SIZES = [(2400, 65), (50_000, 345)]
-BENCHMARKS = [
-    *(partial(benchmark, *size) for benchmark in (temperature, draws) for size in SIZES),
-    *(partial(ecl, *case) for case in [("top_label", 65), ("class_wise", 65), ("canonical", 10)]),
-    *map(partial, (caligen, auto, maps, resnet)),
-]
+ECL = [partial(ecl, *case) for case in [("top_label", 65), ("class_wise", 65), ("canonical", 10)]]
+BENCHMARKS = {
+    "cpu": [
+        *(partial(benchmark, *size) for benchmark in (temperature, draws) for size in SIZES),
+        *ECL,
+        *map(partial, (caligen, auto, maps, resnet)),
+    ],
+    "cuda": [*ECL, partial(caligen), partial(caligen, 10), partial(resnet), partial(resnet, 4096, 224, 5, 128)],
+}
 
 if __name__ == "__main__":
     if DEVICE == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     warnings.simplefilter("ignore")
     print("| work | fastest peer | its ms | our ms | ratio |\n|---|---|---:|---:|---:|")
-    for benchmark in BENCHMARKS:
+    for benchmark in BENCHMARKS[DEVICE]:
         if any(word in benchmark.func.__name__ for word in WORDS or [""]):
             benchmark()

@@ -8,8 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from shiftcal.calibrators.adam import Adam
 from shiftcal.calibrators.base import Calibrator, FitData, register
-from shiftcal.calibrators.heads import Adam
 from shiftcal.calibrators.posterior import PosteriorHead, fit_posterior
 from shiftcal.calibrators.sampling import halves, subsample
 from shiftcal.losses.ecl import ECLSettings, Paradigm, own_posterior
@@ -29,7 +29,7 @@ class LastLayerECL(ECLSettings, Calibrator):
     """
 
     citation = "ECL 2026, arXiv 2605.21552"
-    code = "calibrators.heads calibrators.posterior calibrators.sampling calibrators.solver"
+    code = "calibrators.adam calibrators.posterior calibrators.sampling calibrators.solver"
     code += " hardware losses.ecl losses.soft_ece"
     needs = frozenset({Role.SOURCE, Role.TARGET})
     optional = frozenset({Role.TRAIN})

@@ -20,7 +20,7 @@ class PostHocECL(Temperature):
     """The temperature that minimises the direct top-label ECL between the held-out source and the target."""
 
     citation = "this project, after ECL 2026"
-    code = "calibrators.heads calibrators.posterior calibrators.sampling hardware losses.ecl losses.soft_ece"
+    code = "calibrators.adam calibrators.posterior calibrators.sampling hardware losses.ecl losses.soft_ece"
     needs = frozenset({Role.SOURCE, Role.TARGET})
     optional = frozenset({Role.TRAIN})
     uses_features = True

@@ -8,9 +8,9 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import linear, one_hot
 
+from shiftcal.calibrators.adam import Adam
 from shiftcal.calibrators.base import Calibrator, FitData, register
 from shiftcal.calibrators.density_ratio import effective_sample_size
-from shiftcal.calibrators.heads import Adam
 from shiftcal.calibrators.matching import brier_temperature
 from shiftcal.calibrators.sampling import halves, subsample
 from shiftcal.calibrators.solver import BOUNDS, Bounds, fit_temperature
@@ -33,8 +33,8 @@ class FeatureLearning(Calibrator):
     """A new classifier on features trained to hide the domain, scaled by an importance-weighted temperature."""
 
     citation = "Park et al. 2020"
-    code = "calibrators.density_ratio calibrators.heads calibrators.matching calibrators.sampling"
-    code += " calibrators.solver hardware"
+    code = "calibrators.adam calibrators.density_ratio calibrators.matching calibrators.sampling"
+    code += " calibrators.solver"
     needs = frozenset({Role.SOURCE, Role.TARGET})
     optional = frozenset({Role.TRAIN})  # Without it, half of the held-out source trains.
     uses_features = True

@@ -7,8 +7,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
+from shiftcal.calibrators.adam import Adam
+from shiftcal.calibrators.replay import replayed
 from shiftcal.hardware import Precision, autocast
 from shiftcal.progress import Progress
 
@@ -21,51 +22,12 @@ CHUNK = 2048  # Rows in one forward pass outside training, to bound memory.
 LOOK_EVERY = 20  # Epochs between looks at which heads have stopped, on a GPU. Their results are fixed already.
 
 
-class Adam:
-    """Fused Adam on a list of tensors. `torch.optim.Adam` would spend a second importing the compiler."""
-
-    def __init__(self, tensors: Sequence[Tensor], rate: float, epsilon: float = 1e-8) -> None:
-        self.tensors = [tensor.requires_grad_() for tensor in tensors]
-        self.rate, self.epsilon = rate, epsilon
-        self.means = [torch.zeros_like(tensor) for tensor in tensors]
-        self.squares = [torch.zeros_like(tensor) for tensor in tensors]
-        self.steps = [tensor.new_zeros(()) for tensor in tensors]
-
-    def step(self, loss: Tensor, decays: Sequence[float] = ()) -> None:
-        """One step down `loss`, with a coupled weight decay for each tensor."""
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self.tensors)]
-        decays = decays or [0.0] * len(gradients)
-        state = self.tensors, gradients, self.means, self.squares, self.steps
-        for decay in set(decays):
-            tensors, grads, means, squares, steps = (
-                [part for part, own in zip(parts, decays, strict=True) if own == decay] for parts in state
-            )
-            with torch.no_grad():
-                adam(
-                    tensors, grads, means, squares, [], steps,
-                    fused=True, amsgrad=False, maximize=False,
-                    beta1=0.9, beta2=0.999, lr=self.rate, eps=self.epsilon, weight_decay=decay,
-                )  # fmt: skip
-
-    @torch.no_grad()
-    def flush(self) -> None:
-        """Weight decay drives unused weights toward subnormal numbers, on which many CPUs crawl. Zero them first."""
-        for parts, least in ((self.tensors, 1e-12), (self.means, 1e-16), (self.squares, 1e-30)):
-            for part in parts:
-                torch.hardshrink(part, least, out=part)
-
-    def keep(self, rows: Tensor) -> None:
-        """Carry on with only these rows of every tensor."""
-        self.tensors = [tensor.detach()[rows].requires_grad_() for tensor in self.tensors]
-        self.means = [mean[rows] for mean in self.means]
-        self.squares = [square[rows] for square in self.squares]
-
-
-def forward(layers: Layers, features: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
-    """Every head's logits, (heads, N, K), from N × F features."""
+def forward(layers: Layers, features: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
+    """Every head's logits, (heads, N, K), from N × F features. Dropout's masks multiply each layer's input."""
     x = features
     for depth, (weight, bias) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
-        x = drop(x.relu_() if depth else x)
+        x = x.relu_() if depth else x
+        x = x * masks[depth].to(x.dtype) if masks else x
         x = torch.baddbmm(bias, x.expand(len(weight), -1, -1), weight)
     return x
 
@@ -115,31 +77,29 @@ def train_heads(
     penalised = range(0, 2 * len(recipe.hidden), 2)  # The hidden weight matrices.
     decays = [2 * recipe.l2 * (index in penalised) for index in range(len(best))]
 
-    def drop(x: Tensor) -> Tensor:
-        if not recipe.dropout:
-            return x
-        kept = torch.rand(x.shape[-2:], generator=generator, device=device).ge_(recipe.dropout)
-        return x * kept.div_(1 - recipe.dropout).to(x.dtype)
-
-    def logits_of(rows: Tensor, training: bool) -> Tensor:
+    def logits_of(rows: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
         with autocast(device, recipe.precision):
-            layers, batch = optimiser.tensors, features.index_select(0, rows)
-            return (forward(layers, batch, drop) if training else forward(layers, batch)).float()
+            return forward(optimiser.tensors, features.index_select(0, rows), masks).float()
 
-    running = torch.arange(heads, device=device)
+    def step(rows: Tensor, *noise: Tensor) -> None:
+        masks = [part.ge(recipe.dropout) / (1 - recipe.dropout) for part in noise]
+        optimiser.step(loss(logits_of(rows, masks), rows, running).sum(), decays)
+
+    dropped = [features.shape[1], *recipe.hidden] if recipe.dropout else []
+    running, take_step = torch.arange(heads, device=device), replayed(step, device)
     best_loss = torch.full((heads,), math.inf, device=device)
     errors, epochs = torch.ones_like(best_loss), torch.zeros_like(running)
     progress = Progress("epoch", recipe.max_epochs)
     for epoch in range(1, recipe.max_epochs + 1):
         order = train_rows[torch.randperm(len(train_rows), generator=generator, device=device)]
         for rows in order.split(recipe.batch_size):
-            optimiser.step(loss(logits_of(rows, True), rows, running).sum(), decays)
+            take_step(rows, *(torch.rand(len(rows), width, generator=generator, device=device) for width in dropped))
         optimiser.flush()
 
         with torch.no_grad():
             total, wrong = torch.zeros(2, len(running), device=device)
             for rows in valid_rows.split(CHUNK):
-                logits = logits_of(rows, False)
+                logits = logits_of(rows)
                 total += loss(logits, rows, running) * len(rows)
                 wrong += (logits.argmax(dim=2) != labels[rows]).sum(dim=1)
             total /= len(valid_rows)
@@ -157,6 +117,7 @@ def train_heads(
             if not patient.all():
                 running = running[patient]
                 optimiser.keep(patient)
+                take_step = replayed(step, device)
             if not len(running):
                 break
         progress(epoch, f"{len(running)} of {heads} heads still improving")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from shiftcal.calibrators.heads import Adam
+from shiftcal.calibrators.adam import Adam
 from shiftcal.calibrators.sampling import subsample
 from shiftcal.calibrators.solver import search_temperature
 from shiftcal.losses.soft_ece import soft_calibration_error, soft_ece

@@ -16,8 +16,8 @@ def views(outputs: Outputs) -> list[Tensor]:
 
     Without features, the logits stand in, less their mean, which the softmax ignores.
     """
-    logits = unmasked(outputs.logits)
-    points = outputs.features if outputs.has_features else logits - logits.mean(dim=1, keepdim=True)
+    points = outputs.features if outputs.has_features else unmasked(outputs.logits)
+    points = points if outputs.has_features else points - points.mean(dim=1, keepdim=True)
     return [points, normalize(points)]
 
 
