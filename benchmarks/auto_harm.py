@@ -57,8 +57,9 @@ def scenarios(study, rng):
             yield f"{'mild' if mild else 'larger'} shift, 100 target samples", {"source": source, "target": few}, test
             if mild:
                 yield "mild shift", {"source": source, "target": target}, test
-                unlabelled, scored = skewed(shuffled(test, rng), rng)
-                yield "mild shift and new class frequencies", {"source": source, "target": unlabelled}, scored
+            unlabelled, scored = skewed(shuffled(test, rng), rng)
+            name = f"{'mild' if mild else 'larger'} shift and new class frequencies"
+            yield name, {"source": source, "target": unlabelled}, scored
         elif mild:
             yield "generalization, mild shift", {"source": source, "calibration": calibration}, test
         if (key := (row["protocol"], row["source"], row["calibration"])) not in seen:

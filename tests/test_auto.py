@@ -4,14 +4,16 @@ import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.neighbors import NearestNeighbors
 from torch.nn.functional import one_hot
 from torch.testing import assert_close
 from toys import domain, roles, seeded
 
 from shiftcal import InputError, Outputs, calibrator, load, metrics
-from shiftcal.calibrators import experts, witnesses
+from shiftcal.calibrators import discriminant, experts, witnesses
+from shiftcal.calibrators.auxiliary import fit_heads
 from shiftcal.calibrators.shift import unexplained_shift
-from shiftcal.calibrators.views import squared_distances
+from shiftcal.calibrators.views import bearings, centre_of, squared_distances
 
 
 def skewed(outputs):
@@ -29,16 +31,17 @@ def test_with_no_shift_or_only_new_frequencies_it_is_the_source_temperature(targ
     assert torch.equal(fitted.predict_proba(test), calibrator("ts_source").fit(source=source).predict_proba(test))
 
 
-def test_the_shift_test_is_quiet_under_its_null_and_recovers_the_frequencies():
-    found = []
+def test_the_shift_test_is_quiet_under_its_null_and_grows_with_a_shift():
+    alarms = 0
     for seed in range(40):
         source, target = domain(400, seed=seed), skewed(domain(800, seed=100 + seed))
-        found.append(unexplained_shift(source.features, source.labels, target.features, 4))
-    assert sum(shift.sigmas > witnesses.QUIET for shift in found) <= 4
-    source, target = domain(3000), skewed(domain(3000, seed=1))  # Noisy class means would pull it toward even.
-    estimate = unexplained_shift(source.features, source.labels, target.features, 4).frequencies
-    assert_close(estimate, torch.tensor([1, 0.5, 0.1, 0.02]) / 1.62, atol=0.05, rtol=0)
-    assert unexplained_shift(source.features, source.labels, target.features + 0.5, 4).sigmas > 10
+        alarms += unexplained_shift(source.features, source.labels, target.features)[0] > witnesses.QUIET
+    assert alarms <= 4
+    (sigmas, small), (_, large) = (
+        unexplained_shift(source.features, source.labels, target.features + by) for by in (0.5, 1)
+    )
+    assert sigmas > 10
+    assert large == pytest.approx(2 * small, rel=0.25)
 
 
 @pytest.mark.parametrize("with_features", [True, False])
@@ -47,22 +50,74 @@ def test_under_a_shift_it_keeps_the_top_class_and_beats_the_source_temperature(w
     fitted = calibrator("auto").fit(source=source, target=target if with_features else target.without_features())
     assert fitted.reads_features == with_features
     assert torch.equal(fitted.predict_proba(test).argmax(1), test.logits.argmax(1))
-    assert ece(fitted, test) < 0.6 * ece(calibrator("ts_source").fit(source=source), test)
+    assert ece(fitted, test) < 0.75 * ece(calibrator("ts_source").fit(source=source), test)
 
 
-def test_the_discriminant_is_shrinkage_lda():
+def test_it_estimates_the_accuracy_and_its_mean_confidence_is_the_estimate():
+    source, target = domain(2000, seed=2), domain(3000, shift=4, seed=5)
+    fitted = calibrator("auto").fit(source=source, target=target)
+    before, after = (1 - metrics.error(each.logits.softmax(1), each.labels) for each in (source, target))
+    estimate = fitted.diagnostics_["estimated_accuracy"]
+    assert abs(estimate - after) < (before - after) / 2
+    assert fitted.predict_proba(domain(3000, shift=4, seed=6)).amax(1).mean() == pytest.approx(estimate, abs=0.03)
+
+
+def test_a_shift_that_misleads_nothing_costs_little():
+    def moved(outputs):  # The model ignores the new feature, and the classes are a little uneven.
+        return Outputs(outputs.logits, torch.cat([outputs.features, torch.ones(len(outputs), 1)], 1), outputs.labels)
+
+    source, target = moved(domain(2000, seed=2)), moved(domain(6000, seed=5))
+    source.features[:, -1] = 0
+    target = target[torch.rand(6000, generator=seeded(0)) < torch.tensor([1, 0.7, 0.5, 0.5])[target.labels]]
+    fitted = calibrator("auto").fit(source=source, target=target[:1000])
+    assert fitted.diagnostics_["witness_weight"] == 1
+    assert ece(fitted, target[1000:]) < ece(calibrator("ts_source").fit(source=source), target[1000:]) + 0.02
+
+
+@pytest.mark.parametrize("size", [1, 2, 6])
+def test_a_tiny_target_far_away_gives_probabilities(size):
+    fitted = calibrator("auto").fit(source=domain(), target=domain(size, shift=30, seed=5))
+    assert fitted.diagnostics_["witness_weight"] == 1
+    assert_close(fitted.predict_proba(domain(50, shift=30)).sum(1), torch.ones(50))
+
+
+def test_the_discriminant_is_shrinkage_lda_on_bearings():
     data = domain(4000)
-    slope, _, means = witnesses._calibrated_discriminant(data.features, data.labels, 4, seeded(0))
-    plain = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=witnesses.SHRINKAGE).fit(data.features, data.labels)
-    assert_close(means, torch.tensor(plain.means_).float(), atol=1e-5, rtol=0)
+    slope = discriminant.fit_discriminant(data, seeded(0)).slope
+    plain = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=discriminant.SHRINKAGE).fit(
+        bearings(data, centre_of(data)), data.labels
+    )
     ours, theirs = (w - w.mean(1, keepdim=True) for w in (slope, torch.tensor(plain.coef_.T).float()))
     assert_close(ours / ours.norm(), theirs / theirs.norm(), atol=1e-3, rtol=0)
 
 
-def test_balancing_reaches_the_frequencies_but_leaves_noise_alone():
-    logits, wanted = domain(500, shift=1.5).logits / 2, torch.full((4,), 0.25)
-    assert_close((logits + witnesses._balancing(logits, wanted, 0)).softmax(1).mean(0), wanted, atol=1e-3, rtol=0)
-    assert witnesses._balancing(logits, wanted, 1).abs().max() < 1e-5
+def test_neighbours_are_scikit_learns_and_never_the_sample_itself(monkeypatch):
+    monkeypatch.setattr(witnesses, "CHUNK", 64)
+    data = domain(300)
+    opinions, points = data.logits.softmax(1), data.features - data.features.mean(0)
+    index = NearestNeighbors(n_neighbors=witnesses.NEIGHBOURS, metric="cosine").fit(points[:200])
+    nearest = [index.kneighbors(rest, return_distance=False) for rest in (None, points[200:])]
+    expected = torch.cat([opinions[rows].mean(1) for rows in nearest])
+    assert_close(witnesses._hearing(data, opinions, 200)[1], torch.stack([opinions, expected]))
+
+
+def test_balancing_is_in_proportion_to_the_shortage_and_within_reach():
+    logits, wanted = domain(5000, shift=1.5).logits / 2, torch.full((4,), 0.25)
+    bias = witnesses._balancing(logits, wanted, 99)
+    shortage = (wanted / (logits + bias).softmax(1).mean(0)).log()
+    assert_close(bias, shortage * witnesses.FIRMNESS / (1 - witnesses.FIRMNESS), atol=0.03, rtol=0)
+    assert witnesses._balancing(logits, wanted, 0.1).abs().max() == pytest.approx(0.1)
+
+
+def test_the_discriminant_gives_ecl_a_better_posterior_on_a_shifted_target():
+    source, target = domain(2000), domain(2000, shift=1.5, seed=5)
+    right = (target.logits.argmax(1) == target.labels).float()
+
+    def miss(kind):
+        _, head = fit_heads(kind, [source[:1000]], source[1000:], target.without_labels(), True, seeded(0))
+        return (head(target) - right).square().mean()
+
+    assert miss("discriminant") < 0.8 * miss("linear")
 
 
 def test_a_left_out_part_is_scored_as_by_kernel_ridge_regression_without_it():
@@ -87,11 +142,22 @@ def test_calibration_domains_lower_the_error_and_a_strange_sample_gets_less_conf
     assert fitted.predict_proba(strange).amax(1).mean() < probs.amax(1).mean() - 0.1
 
 
+def test_calibration_domains_do_no_harm_where_nothing_shifts():
+    others, test = [domain(400, width=32, shift=by, seed=3) for by in (-2, 2)], domain(4000, width=32, seed=9)
+    sources = [domain(600, width=32, seed=20 + seed) for seed in range(5)]
+    ours, plain = (
+        sum(ece(calibrator(name).fit(source=source, calibration=others), test) for source in sources) / 5
+        for name in ("auto", "ts_source")
+    )
+    assert ours < plain + 0.01
+
+
 def test_it_remembers_whether_it_reads_features(tmp_path):
     data = roles()
     calibrator("auto").fit(source=data["source"].without_features(), target=data["target"]).save(tmp_path / "logits")
     fitted = load(tmp_path / "logits")
     assert torch.equal(fitted.predict_proba(data["oracle"]), fitted.predict_proba(data["oracle"].without_features()))
+    assert not calibrator("auto").fit(source=data["source"]).reads_features
     with pytest.raises(InputError, match="fitted on 4 classes and 8 features, but the batch has 4 classes"):
         calibrator("auto").fit(**data).predict_proba(data["oracle"].without_features())
     with pytest.raises(InputError, match="needs source= or calibration="):

@@ -39,6 +39,10 @@ methods:
   - pseudocal
   - {method: ecl_post_hoc, roles: {train: null}}
   - {method: ecl_top_label, roles: {train: null}, settings: {epochs: 30}}
+  - {method: ecl_post_hoc, label: post-hoc ECL on the discriminant, roles: {train: null},
+     settings: {posterior: discriminant}}
+  - {method: ecl_top_label, label: top-label ECL on the discriminant, roles: {train: null},
+     settings: {posterior: discriminant, epochs: 30}}
   - auto
   - ts_oracle
 

@@ -48,6 +48,10 @@ methods:
   - ecl_canonical
   - ecl_post_hoc
   - soft_ece_oracle
+  - {method: ecl_post_hoc, label: post-hoc ECL on the discriminant, roles: {train: null},
+     settings: {posterior: discriminant}}
+  - {method: ecl_top_label, label: top-label ECL on the discriminant, roles: {train: null},
+     settings: {posterior: discriminant}}
   - auto
   - ts_oracle
 

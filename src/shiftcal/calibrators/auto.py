@@ -1,6 +1,7 @@
 """One method for whatever data there is. docs/auto.md explains it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,10 +21,11 @@ class Auto(Calibrator):
     """A temperature; or experts, given calibration domains. Then witnesses, given a target that has shifted."""
 
     citation = "this project"
-    code = "calibrators.experts calibrators.minimise calibrators.sampling calibrators.shift calibrators.solver"
-    code += " calibrators.top_label calibrators.views calibrators.witnesses"
+    code = "calibrators.discriminant calibrators.experts calibrators.minimise calibrators.sampling calibrators.shift"
+    code += " calibrators.solver calibrators.top_label calibrators.views calibrators.witnesses"
     optional = frozenset({Role.SOURCE, Role.CALIBRATION, Role.TARGET})
     prefers_features = True
+    keeps_samples = 3000
 
     def learn(self, data: FitData) -> None:
         if not data.held_out_domains:
@@ -45,6 +47,13 @@ class Auto(Calibrator):
     def calibrated_logits(self, batch: Outputs) -> Tensor:
         batch = self._consulted(batch if self.reads_features else batch.without_features())
         return witnessed(self.witnesses_, batch) if self.witnesses_ else batch.logits / self.temperature_
+
+    def _select(self, roles: dict[str, Any]) -> dict[Role, list[Outputs]]:
+        """A temperature alone must not ask for features when it is applied."""
+        domains = super()._select(roles)
+        if set(domains) == {Role.SOURCE}:
+            return {Role.SOURCE: [outputs.without_features() for outputs in domains[Role.SOURCE]]}
+        return domains
 
     def _consulted(self, outputs: Outputs) -> Outputs:
         """With the experts' logits in place of the model's, if there are experts."""

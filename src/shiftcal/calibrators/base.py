@@ -57,6 +57,7 @@ class Calibrator(Method):
     uses_features: ClassVar[bool] = False
     prefers_features: ClassVar[bool] = False  # It is handed them if every set has them.
     keeps_top_class: ClassVar[bool] = False
+    keeps_samples: ClassVar[int] = 0  # About how many samples' features it may store, for a study to plan its disk.
     costly: ClassVar[bool] = False  # A study gives each fit of a costly method a job of its own.
 
     seed: NonNegativeInt = 0

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from shiftcal.calibrators.adam import Adam
+from shiftcal.calibrators.auxiliary import Head, Posterior, fit_heads
 from shiftcal.calibrators.base import Calibrator, FitData, register
-from shiftcal.calibrators.posterior import PosteriorHead, fit_posterior
 from shiftcal.calibrators.sampling import halves, subsample
 from shiftcal.losses.ecl import ECLSettings, Paradigm, own_posterior
 from shiftcal.outputs import Outputs
@@ -29,13 +29,14 @@ class LastLayerECL(ECLSettings, Calibrator):
     """
 
     citation = "ECL 2026, arXiv 2605.21552"
-    code = "calibrators.adam calibrators.posterior calibrators.sampling calibrators.solver"
-    code += " hardware losses.ecl losses.soft_ece"
+    code = "calibrators.adam calibrators.auxiliary calibrators.discriminant calibrators.posterior"
+    code += " calibrators.sampling calibrators.solver calibrators.views hardware losses.ecl losses.soft_ece"
     needs = frozenset({Role.SOURCE, Role.TARGET})
     optional = frozenset({Role.TRAIN})
     uses_features = True
     paradigm: ClassVar[Paradigm]
 
+    posterior: Posterior = "linear"
     cross_entropy_weight: PositiveFloat = 0.5
     learning_rate: PositiveFloat = 1e-3
     epochs: PositiveInt = 100
@@ -50,7 +51,7 @@ class LastLayerECL(ECLSettings, Calibrator):
         source, target = Outputs.concat([half, *data.domains(Role.TRAIN)]), data[Role.TARGET]
         learn_on = [half, source[len(half) :]] if Role.TRAIN in data else [half]
         top_label = self.paradigm == "top_label"
-        head = fit_posterior(learn_on, check, top_label, generator) if self.auxiliary_head else None
+        heads = fit_heads(self.posterior, learn_on, check, target, top_label, generator) if self.auxiliary_head else []
 
         classes = source.num_classes
         ecl, direct = self.new_loss(self.paradigm, classes), self.new_loss(self.paradigm, classes, "direct")
@@ -66,12 +67,12 @@ class LastLayerECL(ECLSettings, Calibrator):
                     source[rows],
                     target[torch.randint(len(target), rows.shape, generator=generator)],
                 )
-                (z_s, p_s), (z_t, p_t) = self._forward(batch, head), self._forward(partners, head)
+                z_s, z_t, p_s, p_t = self._forward([batch, partners], heads)
                 optimiser.step(self.cross_entropy_weight * cross_entropy(z_s, batch.labels) + ecl(z_s, z_t, p_s, p_t))
             if self.keep == "last" and epoch < self.epochs:
                 continue
             with torch.no_grad():
-                (z_s, p_s), (z_t, p_t) = self._forward(check, head), self._forward(target_sample, head)
+                z_s, z_t, p_s, p_t = self._forward([check, target_sample], heads)
                 bound = float(direct.calibration_error(z_s, check.labels) + direct(z_s, z_t, p_s, p_t))
                 if kept is None or bound < self.diagnostics_["bound"]:
                     kept = self.weight_.clone(), self.bias_.clone()
@@ -83,9 +84,12 @@ class LastLayerECL(ECLSettings, Calibrator):
     def calibrated_logits(self, batch: Outputs) -> Tensor:
         return batch.logits + self.bias_.addmm(batch.features, self.weight_)
 
-    def _forward(self, batch: Outputs, head: PosteriorHead | None) -> tuple[Tensor, Tensor]:
-        logits = self.calibrated_logits(batch)
-        return logits, head(batch) if head else own_posterior(self.paradigm, logits)
+    def _forward(self, batches: list[Outputs], heads: list[Head]) -> tuple[Tensor, ...]:
+        """The source's logits, the target's, and the posterior of each."""
+        logits = [self.calibrated_logits(batch) for batch in batches]
+        if not heads:
+            return *logits, *(own_posterior(self.paradigm, own) for own in logits)
+        return *logits, *(head(batch) for head, batch in zip(heads, batches, strict=True))
 
 
 @register("ecl_top_label")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from pydantic import PositiveFloat, PositiveInt
 
+from shiftcal.calibrators.auxiliary import Posterior, fit_heads
 from shiftcal.calibrators.base import FitData, register
-from shiftcal.calibrators.posterior import fit_posterior
 from shiftcal.calibrators.sampling import halves
 from shiftcal.calibrators.solver import Bounds, search_temperature
 from shiftcal.calibrators.temperature import Temperature
@@ -20,11 +20,13 @@ class PostHocECL(Temperature):
     """The temperature that minimises the direct top-label ECL between the held-out source and the target."""
 
     citation = "this project, after ECL 2026"
-    code = "calibrators.adam calibrators.posterior calibrators.sampling hardware losses.ecl losses.soft_ece"
+    code = "calibrators.adam calibrators.auxiliary calibrators.discriminant calibrators.posterior"
+    code += " calibrators.sampling calibrators.views hardware losses.ecl losses.soft_ece"
     needs = frozenset({Role.SOURCE, Role.TARGET})
     optional = frozenset({Role.TRAIN})
     uses_features = True
 
+    posterior: Posterior = "linear"
     bounds: Bounds = (1.0, 50.0)
     bins: PositiveInt = 15
     tau: PositiveFloat | None = None
@@ -32,7 +34,7 @@ class PostHocECL(Temperature):
     def find_temperature(self, data: FitData) -> float:
         source, target, generator = data[Role.SOURCE], data[Role.TARGET], torch.Generator().manual_seed(self.seed)
         half, check = halves(source, generator)
-        head = fit_posterior([half, *data.domains(Role.TRAIN)], check, True, generator)
-        posteriors = head(source), head(target)
+        at_home, away = fit_heads(self.posterior, [half, *data.domains(Role.TRAIN)], check, target, True, generator)
+        posteriors = at_home(source), away(target)
         loss = ECLoss("top_label", source.num_classes, form="direct", bins=self.bins, tau=self.tau)
         return search_temperature(lambda t: loss(source.logits / t, target.logits / t, *posteriors), self.bounds)

@@ -13,6 +13,7 @@ from shiftcal.outputs import Outputs, unchecked
 LANDMARKS = 1500  # With no more samples than these, it is exact kernel ridge regression.
 RIDGE = 0.3
 NEIGHBOURS = 5
+HOME_POWER = 3  # Only a sample that looks very like the source's counts as one.
 FOLDS = 4
 MOST_SCORED = 2500  # Of each held-out part.
 CHUNK = 4096
@@ -47,6 +48,10 @@ def fit_experts(sources: list[Outputs], others: list[Outputs], generator: torch.
     logits, signs = (torch.cat(own, dim=1) for own in zip(*held_out, strict=True))
     experts = _temperatures(logits, signs, pooled.labels[torch.cat(scored)], weights)
     experts["kernels"] = [kernel for kernel, _ in fits]
+    at_home = owner[torch.cat(scored)] < len(sources)
+    if at_home.any():
+        labels = pooled.labels[torch.cat(scored)[at_home]]
+        experts["at_home"] = _sharpening(experts, logits[:, at_home], signs[:, at_home], labels)
 
     last = torch.cat(scored[len(domains) :])
     mixed, seen = _mixture(experts, logits[:, -len(last) :], signs[:, -len(last) :]), pooled[last]
@@ -109,6 +114,7 @@ def _temperatures(logits: Tensor, signs: Tensor, labels: Tensor, weights: Tensor
             "spread": spread.clamp(min=1e-3),
             "level": sizes + plane[0],
             "slopes": plane[1:].clone(),
+            "at_home": 0.0,
         }
 
     def loss(plane: Tensor) -> Tensor:
@@ -120,10 +126,25 @@ def _temperatures(logits: Tensor, signs: Tensor, labels: Tensor, weights: Tensor
     return settings(minimise(loss, torch.zeros(3, len(logits)), 30, lowest)[0])
 
 
+def _sharpening(experts: Experts, logits: Tensor, signs: Tensor, labels: Tensor) -> float:
+    """Averaging is too modest on samples like the source's. The log temperature that mends it there, by NLL."""
+    mixed = _mixture(experts, logits, signs)
+
+    def loss(at_home: Tensor) -> Tensor:
+        return cross_entropy(_sharpened(mixed, signs, at_home), labels) + 1e-3 * at_home.square()
+
+    return float(minimise(loss, torch.zeros(()), 20)[0])
+
+
+def _sharpened(mixed: Tensor, signs: Tensor, at_home: Tensor | float) -> Tensor:
+    return mixed / (at_home * (-signs[1, :, None]) ** HOME_POWER).exp()
+
+
 def _scaled(experts: Experts, logits: Tensor, signs: Tensor) -> Tensor:
     standard = ((signs - experts["usual"]) / experts["spread"]).clamp(-4, 4)
     return logits / (experts["level"][:, None] + experts["slopes"].T.to(standard) @ standard).exp()[..., None]
 
 
 def _mixture(experts: Experts, logits: Tensor, signs: Tensor) -> Tensor:
-    return _scaled(experts, logits, signs).softmax(dim=2).mean(dim=0).clamp(min=1e-30).log()
+    mixed = _scaled(experts, logits, signs).softmax(dim=2).mean(dim=0).clamp(min=1e-30).log()
+    return _sharpened(mixed, signs, experts["at_home"])

@@ -1,7 +1,5 @@
 """How much of the difference between two domains is more than a change in class frequencies."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -9,17 +7,11 @@ from torch.nn.functional import one_hot
 from shiftcal.calibrators.views import squared_distances
 
 
-@dataclass
-class Shift:
-    sigmas: float  # What class frequencies leave unexplained, in standard deviations of sampling noise.
-    size: float  # The same as a distance, in units of that between two classes.
-    frequencies: Tensor  # Those that explain the target best.
-
-
-def unexplained_shift(source: Tensor, labels: Tensor, target: Tensor, classes: int) -> Shift:
+def unexplained_shift(source: Tensor, labels: Tensor, target: Tensor) -> tuple[float, float]:
     """In a Gaussian kernel's space, match the target's mean by a mixture of the source's class means.
 
-    The matching is from Iyer, Nath and Sarawagi (2014). What is left is a squared distance.
+    The matching is from Iyer, Nath and Sarawagi (2014). Returns what is left: in standard deviations of sampling
+    noise, and as a distance, in units of that between two classes.
     """
     from scipy.optimize import nnls
 
@@ -46,7 +38,6 @@ def unexplained_shift(source: Tensor, labels: Tensor, target: Tensor, classes: i
     weights = ((best / n + best**2 / counts) / (counts - 1).clamp(min=1)).float()[labels]
     noise = float(weights @ residuals.diagonal())
     spread = float(2 * weights @ residuals.fill_diagonal_(0).square_() @ weights) ** 0.5
-    frequencies = torch.zeros(classes).scatter(0, present, best.float())
     apart = 2 * float(between.diagonal().mean() - between.mean())
     excess = max(left - noise - 1e-5, 0)  # That much is rounding.
-    return Shift(excess / max(spread, 1e-9), (excess / max(apart, 1e-9)) ** 0.5, frequencies)
+    return excess / max(spread, 1e-9), (excess / max(apart, 1e-9)) ** 0.5

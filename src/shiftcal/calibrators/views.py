@@ -11,14 +11,26 @@ def unmasked(logits: Tensor) -> Tensor:
     return logits.maximum(logits.amax(dim=1, keepdim=True) - 200)
 
 
-def views(outputs: Outputs) -> list[Tensor]:
-    """Its features as they are, and their direction alone. A shift often changes their length most.
+def points_of(outputs: Outputs) -> Tensor:
+    """Its features. Without any the logits stand in, less their mean, which the softmax ignores."""
+    if outputs.has_features:
+        return outputs.features
+    logits = unmasked(outputs.logits)
+    return logits - logits.mean(dim=1, keepdim=True)
 
-    Without features, the logits stand in, less their mean, which the softmax ignores.
-    """
-    points = outputs.features if outputs.has_features else unmasked(outputs.logits)
-    points = points if outputs.has_features else points - points.mean(dim=1, keepdim=True)
-    return [points, normalize(points)]
+
+def views(outputs: Outputs) -> list[Tensor]:
+    """Its points as they are, and their direction alone. A shift often changes their length most."""
+    return [points := points_of(outputs), normalize(points)]
+
+
+def centre_of(domain: Outputs) -> Tensor:
+    return points_of(domain).mean(dim=0)
+
+
+def bearings(outputs: Outputs, centre: Tensor) -> Tensor:
+    """Directions from a domain's centre, which stay the same if the whole domain is moved or shrunk."""
+    return normalize(points_of(outputs).to(centre) - centre)
 
 
 def squared_distances(points: Tensor, others: Tensor) -> Tensor:

@@ -135,8 +135,7 @@ class Graph:
         settings |= {"roles": roles, "backbone": model.id, "trained_on": trained_on}
         has_head = method["costly"] or method["base"]
         size = 4 * model.width * (700 if has_head else self.classes) * method["uses_features"]
-        if method["name"] == "auto" and Role.CALIBRATION in roles:  # It keeps some of the samples, twice.
-            size = 4 * 3000 * (model.width + self.classes)
+        size += 4 * method["keeps_samples"] * (model.width + self.classes)
         name = f"{method['name']}-{model.name}"
         fit = self.add("fits", name, settings, inputs, size, method["modules"])
         if method["costly"] if own_job is None or method["base"] else own_job:

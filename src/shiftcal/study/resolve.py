@@ -53,6 +53,7 @@ def _ask(study: Study) -> dict[str, Any]:
         return described | {
             "trains": False,
             "costly": method.costly,
+            "keeps_samples": method.keeps_samples,
             "uses_features": method.uses_features,
             "base": base and describe(base),
         }

@@ -1,0 +1,38 @@
+"""The choice of ECL's estimate of the posterior: the paper's head, or the discriminant that `auto` uses."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from shiftcal.calibrators.discriminant import fit_discriminant
+from shiftcal.calibrators.posterior import MOST_SAMPLES, fit_posterior
+from shiftcal.calibrators.sampling import subsample
+from shiftcal.calibrators.views import bearings, centre_of
+from shiftcal.outputs import Outputs
+
+Posterior = Literal["linear", "discriminant"]
+Head = Callable[[Outputs], Tensor]
+
+
+def fit_heads(
+    kind: Posterior,
+    learn_on: list[Outputs],
+    check: Outputs,
+    target: Outputs,
+    top_label: bool,
+    generator: torch.Generator,
+) -> list[Head]:
+    """One for the source and one for the target. The discriminant learns from the first set alone."""
+    if kind == "linear":
+        return [fit_posterior(learn_on, check, top_label, generator)] * 2
+    domains = [subsample(domain, MOST_SAMPLES, generator) for domain in (learn_on[0], target)]
+    discriminant = fit_discriminant(domains[0], generator)
+
+    def head(centre: Tensor, batch: Outputs) -> Tensor:
+        probs = discriminant.bias.addmm(bearings(batch, centre), discriminant.slope).softmax(dim=1)
+        return probs.gather(1, batch.logits.argmax(dim=1, keepdim=True))[:, 0] if top_label else probs
+
+    return [partial(head, centre_of(domain)) for domain in domains]
