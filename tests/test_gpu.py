@@ -45,20 +45,6 @@ def test_an_ecl_step_is_the_cpus_and_never_waits(paradigm, form):
     assert_close(steps("cuda"), steps("cpu"), check_device=False, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("loss", ["nll", "focal"])
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_replayed_steps_end_where_plain_ones_do(precision, loss, monkeypatch):
-    def fit():
-        settings = {"max_epochs": 90, "patience": 3, "learning_rate": 1e-2, "hidden": (32, 16)}
-        return calibrator("caligen", precision=precision, loss=loss, **settings).fit(**roles())
-
-    replayed = fit()
-    monkeypatch.setattr(heads, "replayed", lambda step, _: step)
-    plain = fit()
-    assert replayed.diagnostics_ == plain.diagnostics_
-    assert_close(replayed.layers_, plain.layers_)
-
-
 def test_caligen_waits_as_often_for_many_epochs_as_for_two(recwarn):
     def waits(epochs):
         recwarn.clear()

@@ -26,7 +26,7 @@ class CaliGenSettings(Calibrator):
     """What CaliGen shares with the methods that build on it. The defaults are the paper's."""
 
     citation = "Leelar and Kull 2023"
-    code = "calibrators.adam calibrators.heads calibrators.replay calibrators.sampling hardware losses.focal"
+    code = "calibrators.adam calibrators.heads calibrators.sampling hardware losses.focal"
     needs = frozenset({Role.CALIBRATION})
     optional = frozenset({Role.SOURCE})
     uses_features = True

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from shiftcal.calibrators.adam import Adam
-from shiftcal.calibrators.replay import replayed
 from shiftcal.hardware import Precision, autocast
 from shiftcal.progress import Progress
 
@@ -22,12 +21,11 @@ CHUNK = 2048  # Rows in one forward pass outside training, to bound memory.
 LOOK_EVERY = 20  # Epochs between looks at which heads have stopped, on a GPU. Their results are fixed already.
 
 
-def forward(layers: Layers, features: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
-    """Every head's logits, (heads, N, K), from N × F features. Dropout's masks multiply each layer's input."""
+def forward(layers: Layers, features: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
+    """Every head's logits, (heads, N, K), from N × F features."""
     x = features
     for depth, (weight, bias) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
-        x = x.relu_() if depth else x
-        x = x * masks[depth].to(x.dtype) if masks else x
+        x = drop(x.relu_() if depth else x)
         x = torch.baddbmm(bias, x.expand(len(weight), -1, -1), weight)
     return x
 
@@ -77,29 +75,31 @@ def train_heads(
     penalised = range(0, 2 * len(recipe.hidden), 2)  # The hidden weight matrices.
     decays = [2 * recipe.l2 * (index in penalised) for index in range(len(best))]
 
-    def logits_of(rows: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
+    def drop(x: Tensor) -> Tensor:
+        if not recipe.dropout:
+            return x
+        kept = torch.rand(x.shape[-2:], generator=generator, device=device).ge_(recipe.dropout)
+        return x * kept.div_(1 - recipe.dropout).to(x.dtype)
+
+    def logits_of(rows: Tensor, training: bool) -> Tensor:
         with autocast(device, recipe.precision):
-            return forward(optimiser.tensors, features.index_select(0, rows), masks).float()
+            layers, batch = optimiser.tensors, features.index_select(0, rows)
+            return (forward(layers, batch, drop) if training else forward(layers, batch)).float()
 
-    def step(rows: Tensor, *noise: Tensor) -> None:
-        masks = [part.ge(recipe.dropout) / (1 - recipe.dropout) for part in noise]
-        optimiser.step(loss(logits_of(rows, masks), rows, running).sum(), decays)
-
-    dropped = [features.shape[1], *recipe.hidden] if recipe.dropout else []
-    running, take_step = torch.arange(heads, device=device), replayed(step, device)
+    running = torch.arange(heads, device=device)
     best_loss = torch.full((heads,), math.inf, device=device)
     errors, epochs = torch.ones_like(best_loss), torch.zeros_like(running)
     progress = Progress("epoch", recipe.max_epochs)
     for epoch in range(1, recipe.max_epochs + 1):
         order = train_rows[torch.randperm(len(train_rows), generator=generator, device=device)]
         for rows in order.split(recipe.batch_size):
-            take_step(rows, *(torch.rand(len(rows), width, generator=generator, device=device) for width in dropped))
+            optimiser.step(loss(logits_of(rows, True), rows, running).sum(), decays)
         optimiser.flush()
 
         with torch.no_grad():
             total, wrong = torch.zeros(2, len(running), device=device)
             for rows in valid_rows.split(CHUNK):
-                logits = logits_of(rows)
+                logits = logits_of(rows, False)
                 total += loss(logits, rows, running) * len(rows)
                 wrong += (logits.argmax(dim=2) != labels[rows]).sum(dim=1)
             total /= len(valid_rows)
@@ -117,7 +117,6 @@ def train_heads(
             if not patient.all():
                 running = running[patient]
                 optimiser.keep(patient)
-                take_step = replayed(step, device)
             if not len(running):
                 break
         progress(epoch, f"{len(running)} of {heads} heads still improving")
