@@ -162,8 +162,18 @@ def test_classes_named_by_numbers_are_never_mixed_up(shiftcal):
     target = npz("target.npz", labels=np.full(300, -1))
     shiftcal("calibrate", "--source", npz(classes=names, labels=np.array(names)[LABELS]), "--target", target)
     for out in ("new.npz", "new.csv"):
-        shiftcal("apply", "calibrated/ts.safetensors", text(table(names=names).to_csv()), "-o", out)
+        shiftcal("apply", "calibrated/auto.safetensors", text(table(names=names).to_csv()), "-o", out)
         assert error(out) == truth
+
+
+@pytest.mark.parametrize("with_features", [True, False])
+def test_the_default_is_auto_on_whatever_every_file_has(shiftcal, with_features):
+    source, moved = npz(features=FEATURES), npz("moved.npz", logits=LOGITS / 3 + [2, 0, 0, 0], features=FEATURES + 2)
+    test = npz("test.npz", **{"features": FEATURES} if with_features else {})
+    printed = shiftcal("calibrate", "--source", source, "--target", moved, "--test", test)
+    saved = load("calibrated/auto.safetensors")
+    assert saved.reads_features == with_features
+    assert f"accuracy on the target at {saved.diagnostics_['estimated_accuracy']:.1%}" in printed
 
 
 def test_mistakes_overwrite_nothing(shiftcal):
@@ -177,7 +187,7 @@ def test_mistakes_overwrite_nothing(shiftcal):
         (["calibrate", "--source", source, "--force", "--calibration", wide], "wide.npz has 8"),
         (["calibrate", "--source", wide, "--force", "-m", "md_ts"], 'wide.npz has no "features"'),
         (["calibrate", "--source", source, "--force", "--test", source], "both learned from and tested on"),
-        (["calibrate", "--source", source, "--force", "--set", "ts.bins=3"], 'unknown setting "bins"'),
+        (["calibrate", "--source", source, "--force", "--set", "auto.bins=3"], 'unknown setting "bins"'),
         (["calibrate", "--source", source, "--force", "--calibration", narrow], "narrow.npz has 3"),
         (["apply", saved, narrow], "fitted on 4 classes and 8 features"),
         (["apply", saved, source, "--out", source], "--force"),
@@ -192,5 +202,5 @@ def test_real_logits_through_the_commands(shared, shiftcal):
     val, test = (shared / f"data/cifar10_resnet50_{part}.npz" for part in ("val", "test"))
     assert "1.55 [" in shiftcal("evaluate", test, "--diagram", "diagram.svg")
     assert "0.97 [" in shiftcal("calibrate", "--source", val, "--test", test)
-    shiftcal("apply", "calibrated/ts.safetensors", test, "-o", "scaled.npz")
+    shiftcal("apply", "calibrated/auto.safetensors", test, "-o", "scaled.npz")
     assert "0.97 [" in shiftcal("evaluate", "scaled.npz")

@@ -46,7 +46,7 @@ def calibrate(
     target: Annotated[list[Path] | None, Option(help="Outputs where it will be used. Labels are not used.")] = None,
     train: Annotated[list[Path] | None, Option(help="Labelled outputs of the model's training data.")] = None,
     test: Annotated[Path | None, Option(help="Labelled outputs to compare on, in place of a held-out third.")] = None,
-    method: Annotated[list[str] | None, Option("--method", "-m", help="A method to fit.  [default: ts]")] = None,
+    method: Annotated[list[str] | None, Option("--method", "-m", help="A method to fit.  [default: auto]")] = None,
     setting: Annotated[list[str] | None, Option("--set", help="METHOD.SETTING=VALUE")] = None,
     out: Annotated[Path, Option("--out", "-o", help="The folder for the calibrators and the diagram.")] = Path(
         "calibrated"
@@ -65,7 +65,7 @@ def calibrate(
 
     if not source and not calibration:
         raise InputError("name the labelled outputs to learn from, with --source or --calibration.")
-    names = list(dict.fromkeys(["uncalibrated", *(method or ["ts"])]))
+    names = list(dict.fromkeys(["uncalibrated", *(method or ["auto"])]))
     settings = _settings(setting or [], names)
     chosen = [CALIBRATORS.create(CALIBRATORS.adopt(name), **{"seed": seed} | settings[name]) for name in names]
     files = {"source": source, "calibration": calibration, "target": target, "train": train, "test": test and [test]}
@@ -98,6 +98,8 @@ def calibrate(
     print(f"Compared on {where} ({results['uncalibrated']['n']} samples).\n\n{as_text(results)}")
     if target and not test:
         print("These samples are not from the target, so methods that adapt to it may rightly score worse here.")
+    for fitted in (m for m in chosen if "estimated_accuracy" in m.diagnostics_):
+        print(f"{fitted.name} puts the accuracy on the target at {fitted.diagnostics_['estimated_accuracy']:.1%}.")
     for fitted, name in ((m, name) for m in chosen for name, value in m.diagnostics_.items() if value is True):
         print(f"Note: {fitted.name} reports {name}.")
     print("\nSaved", *saves.values(), out / "reliability.png", out / "comparison.json", sep="\n  ")

@@ -36,7 +36,10 @@ def read_roles(
         for method in methods:
             if method.uses_features and role in {"test", *method.needs, *method.optional} and file.features is None:
                 raise InputError(f'{file.path} has no "features", which "{method.name}" needs.')
-    return {role: [file.outputs for own, file in saved if own == role] for role in files}, classes
+    roles = {role: [file.outputs for own, file in saved if own == role] for role in files}
+    if not all(test.has_features for test in roles["test"]):  # A method that only prefers them must do without.
+        roles = {role: [outputs.without_features() for outputs in sets] for role, sets in roles.items()}
+    return roles, classes
 
 
 def compare(
