@@ -13,7 +13,7 @@ from shiftcal import InputError, Outputs, calibrator, load, metrics
 from shiftcal.calibrators import discriminant, experts, witnesses
 from shiftcal.calibrators.auxiliary import fit_heads
 from shiftcal.calibrators.shift import unexplained_shift
-from shiftcal.calibrators.views import bearings, centre_of, squared_distances
+from shiftcal.calibrators.views import bearings, squared_distances
 
 
 def skewed(outputs):
@@ -74,18 +74,52 @@ def test_a_shift_that_misleads_nothing_costs_little():
     assert ece(fitted, target[1000:]) < ece(calibrator("ts_source").fit(source=source), target[1000:]) + 0.02
 
 
-@pytest.mark.parametrize("size", [1, 2, 6])
-def test_a_tiny_target_far_away_gives_probabilities(size):
-    fitted = calibrator("auto").fit(source=domain(), target=domain(size, shift=30, seed=5))
+@pytest.mark.parametrize(("sources", "targets"), [(200, 1), (200, 19), (4, 200)])
+def test_with_too_few_samples_it_says_so_and_does_not_adapt(sources, targets):
+    source, test = domain(sources), domain(50, shift=30)
+    fitted = calibrator("auto").fit(source=source, target=domain(targets, shift=30, seed=5))
+    assert fitted.diagnostics_["too_few_samples_to_adapt"] is True
+    assert torch.equal(fitted.predict_proba(test), calibrator("ts_source").fit(source=source).predict_proba(test))
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.95), (0.95, 0.5)])
+def test_a_mild_shift_with_very_different_frequencies_leaves_an_accurate_model_sure(shares):
+    def draw(share, shift, seed):
+        labels = (torch.rand(1000, generator=seeded(seed)) > share).long()
+        features = torch.randn(1000, 16, generator=seeded(seed + 9)) + shift
+        features[:, 0] += 5 * labels - 2.5
+        return Outputs(features[:, :1] * torch.tensor([-3, 3]), features, labels)
+
+    fitted = calibrator("auto").fit(source=draw(shares[0], 0, 0), target=draw(shares[1], 0.3, 1))
     assert fitted.diagnostics_["witness_weight"] == 1
-    assert_close(fitted.predict_proba(domain(50, shift=30)).sum(1), torch.ones(50))
+    assert ece(fitted, draw(shares[1], 0.3, 2)) < 0.06
+
+
+@pytest.mark.parametrize("role", ["target", "calibration"])
+def test_a_class_with_no_labelled_sample_is_left_to_the_model(role):
+    source, other, test = domain(1000, seed=2), domain(1000, shift=2, seed=3), domain(500, seed=9)
+    fitted = calibrator("auto").fit(source=source[source.labels < 3], **{role: other[other.labels < 3]})
+    unknown = test[test.logits.argmax(1) == 3]
+    assert_close(fitted.predict_proba(unknown), (unknown.logits / fitted.temperature_).softmax(1))
+    assert not torch.allclose(fitted.predict_proba(test), (test.logits / fitted.temperature_).softmax(1), atol=0.01)
+
+
+@pytest.mark.parametrize(("scale", "others"), [(60, None), (1, Outputs(domain().logits, labels=domain().labels))])
+def test_logits_alone_show_the_same_shift_whatever_their_scale_and_with_calibration_domains(scale, others):
+    def sigmas(scale, others):
+        source, target = (
+            Outputs(scale * o.logits, labels=o.labels) for o in (domain(500, seed=1), domain(500, shift=2))
+        )
+        return calibrator("auto").fit(source=source, calibration=others, target=target).diagnostics_["shift_sigmas"]
+
+    assert sigmas(scale, others) == pytest.approx(sigmas(1, None), rel=0.3)
 
 
 def test_the_discriminant_is_shrinkage_lda_on_bearings():
     data = domain(4000)
-    slope = discriminant.fit_discriminant(data, seeded(0)).slope
+    slope = discriminant.fit_discriminant(data, centre := data.features.mean(0), seeded(0)).slope
     plain = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=discriminant.SHRINKAGE).fit(
-        bearings(data, centre_of(data)), data.labels
+        bearings(data, centre), data.labels
     )
     ours, theirs = (w - w.mean(1, keepdim=True) for w in (slope, torch.tensor(plain.coef_.T).float()))
     assert_close(ours / ours.norm(), theirs / theirs.norm(), atol=1e-3, rtol=0)
@@ -94,11 +128,11 @@ def test_the_discriminant_is_shrinkage_lda_on_bearings():
 def test_neighbours_are_scikit_learns_and_never_the_sample_itself(monkeypatch):
     monkeypatch.setattr(witnesses, "CHUNK", 64)
     data = domain(300)
-    opinions, points = data.logits.softmax(1), data.features - data.features.mean(0)
+    opinions, points = data.logits.softmax(1), bearings(data, data.features.mean(0))
     index = NearestNeighbors(n_neighbors=witnesses.NEIGHBOURS, metric="cosine").fit(points[:200])
     nearest = [index.kneighbors(rest, return_distance=False) for rest in (None, points[200:])]
     expected = torch.cat([opinions[rows].mean(1) for rows in nearest])
-    assert_close(witnesses._hearing(data, opinions, 200)[1], torch.stack([opinions, expected]))
+    assert_close(witnesses._hearing(points, opinions, 200)[1], torch.stack([opinions, expected]))
 
 
 def test_balancing_is_in_proportion_to_the_shortage_and_within_reach():
@@ -164,11 +198,16 @@ def test_it_remembers_whether_it_reads_features(tmp_path):
         calibrator("auto").fit(target=data["target"])
 
 
-def test_a_masked_class_does_not_overflow():
+@pytest.mark.parametrize("with_features", [True, False])
+@pytest.mark.parametrize("given", [["target"], ["calibration"], ["target", "calibration"]])
+def test_a_masked_class_gets_no_probability(given, with_features):
     def masked(outputs):
-        logits = torch.cat([outputs.logits, torch.full((len(outputs), 1), torch.finfo(torch.float32).min)], 1)
-        return Outputs(logits, labels=outputs.labels)
+        logits = outputs.logits.scatter(1, (outputs.labels[:, None] + 1) % 4, torch.finfo(torch.float32).min)
+        return Outputs(logits, outputs.features if with_features else None, outputs.labels)
 
-    source, shifted = masked(domain()), masked(domain(shift=2, seed=1))
-    for role in ("target", "calibration"):
-        assert calibrator("auto").fit(source=source, **{role: shifted}).predict_proba(shifted).isfinite().all()
+    shifted = masked(domain(500, shift=2, seed=1))
+    others = {"target": shifted, "calibration": masked(domain(shift=-1, seed=3))}
+    fitted = calibrator("auto").fit(source=masked(domain(500)), **{role: others[role] for role in given})
+    probs = fitted.predict_proba(shifted)
+    assert_close(probs.sum(1), torch.ones(500))
+    assert probs[shifted.logits < -1e30].max() < 1e-20

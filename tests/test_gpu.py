@@ -1,5 +1,6 @@
 """What only a GPU can show. The other tests use one too, where there is one."""
 
+import warnings
 from contextlib import contextmanager
 
 import pytest
@@ -48,6 +49,7 @@ def test_an_ecl_step_is_the_cpus_and_never_waits(paradigm, form):
 def test_caligen_waits_as_often_for_many_epochs_as_for_two(recwarn):
     def waits(epochs):
         recwarn.clear()
+        warnings.simplefilter("always")
         with on_waiting("warn"):
             calibrator("caligen", rho=0.5, max_epochs=epochs).fit(**roles())
         return sum("called a synchronizing" in str(warning.message) for warning in recwarn)

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from torch.utils.data import DataLoader, TensorDataset
 from toys import seeded
 
-from shiftcal import InputError, calibrator, collect, wrap
+from shiftcal import InputError, Outputs, calibrator, collect, wrap
 from shiftcal.calibrators import CALIBRATORS
 from shiftcal.roles import Role
 
@@ -24,7 +24,8 @@ def model():
 
 def fitted(name, outputs):
     quick = {f.name: 2 for f in fields(CALIBRATORS[name]) if f.name in ("epochs", "max_epochs", "max_iterations")}
-    return calibrator(name, **quick).fit(**dict.fromkeys(Role, outputs))
+    shifted = Outputs(outputs.logits, outputs.features + 1)  # So that methods adapt.
+    return calibrator(name, **quick).fit(**dict.fromkeys(Role, outputs) | {Role.TARGET: shifted})
 
 
 def test_collect_runs_in_evaluation_mode_and_leaves_the_model_as_it_was(model):
@@ -61,6 +62,13 @@ def test_a_calibrators_tensors_are_in_the_state_dict(model):
     first, second = (wrap(model, fitted("caligen_ensemble", o)) for o in (outputs, outputs[:50]))
     second.load_state_dict(first.state_dict())
     assert_close(second(INPUTS), first(INPUTS))
+
+
+@pytest.mark.parametrize("name", ["auto", "caligen"])
+def test_a_calibrator_keeps_its_precision_in_a_model_that_is_cast(name, model):
+    wrapped = wrap(model, fitted(name, collect(model, LOADER)))
+    expected = wrapped(INPUTS)
+    assert (wrapped.half()(INPUTS.half()) - expected).abs().mean() < 1e-3
 
 
 def test_wrap_refuses_what_cannot_work(model):

@@ -88,6 +88,10 @@ class Calibration(nn.Module):
         except (TypeError, RuntimeError):
             raise InputError(f'"{calibrator.name}" does not run in torch alone. Use its predict_proba.') from None
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """Follow the model to another device, but not to half precision: a calibrator needs its digits."""
+        return super()._apply(lambda tensor: tensor.to(fn(tensor).device), recurse)
+
     def forward(self, logits: Tensor, features: Tensor | None = None) -> Tensor:
         if self.calibrator.shape_ and logits.shape[1] != self.calibrator.shape_[0]:
             raise InputError(

@@ -9,6 +9,7 @@ from torch import Tensor
 from shiftcal.calibrators.base import Calibrator, FitData, register
 from shiftcal.calibrators.experts import consulted, fit_experts
 from shiftcal.calibrators.solver import BOUNDS, fit_temperature
+from shiftcal.calibrators.views import RULED_OUT, prepared, ruled_out
 from shiftcal.calibrators.witnesses import fit_witnesses, witnessed
 from shiftcal.errors import InputError
 from shiftcal.outputs import Outputs, unchecked
@@ -31,22 +32,47 @@ class Auto(Calibrator):
         if not data.held_out_domains:
             raise InputError('"auto" needs source= or calibration= in fit().')
         generator, self.experts_, self.witnesses_ = torch.Generator().manual_seed(self.seed), None, None
+        labelled = data.held_out
+        self.temperature_ = fit_temperature(labelled.logits, labelled.labels)
+        self.known_ = labelled.labels.bincount(minlength=labelled.num_classes) > 0
+        self.diagnostics_ |= {"temperature": self.temperature_, "temperature_at_bound": self.temperature_ in BOUNDS}
         if Role.CALIBRATION in data:
-            self.experts_, labelled = fit_experts(data.domains(Role.SOURCE), data.domains(Role.CALIBRATION), generator)
-            self.temperature_ = 1.0
-        else:
-            labelled = data.held_out
-            self.temperature_ = fit_temperature(labelled.logits, labelled.labels)
-            self.diagnostics_ |= {"temperature": self.temperature_, "temperature_at_bound": self.temperature_ in BOUNDS}
+            sources = sum(map(len, data.domains(Role.SOURCE)))
+            sizes = [len(domain) for domain in data.domains(Role.CALIBRATION)]
+            self.experts_, labelled = fit_experts(prepared(labelled, self._scale), sources, sizes, generator)
+        elif Role.TARGET in data:
+            labelled = self._consulted(labelled)
         if Role.TARGET in data:
-            self.witnesses_, found = fit_witnesses(
-                labelled, self._consulted(data[Role.TARGET]), self.temperature_, generator
-            )
+            target = data[Role.TARGET]
+            target = target if self.known_.all() else target[self.known_[target.logits.argmax(dim=1)]]
+            temperature = 1.0 if self.experts_ else self.temperature_ / self._scale
+            self.witnesses_, found = fit_witnesses(labelled, self._consulted(target), temperature, generator)
             self.diagnostics_ |= found
 
     def calibrated_logits(self, batch: Outputs) -> Tensor:
-        batch = self._consulted(batch if self.reads_features else batch.without_features())
-        return witnessed(self.witnesses_, batch) if self.witnesses_ else batch.logits / self.temperature_
+        plain = batch.logits / self.temperature_
+        if not self.experts_ and not self.witnesses_:
+            return plain
+        seen = self._consulted(batch if self.reads_features else batch.without_features())
+        logits = self._masked(witnessed(self.witnesses_, seen), batch) if self.witnesses_ else seen.logits
+        # Only the model knows a class that has no labelled sample.
+        return torch.where(self.known_[plain.argmax(dim=1), None], logits, plain)
+
+    @property
+    def _scale(self) -> float:
+        """Not below 1: a source with no mistakes has so low a temperature that every other class would seem masked."""
+        return max(self.temperature_, 1.0)
+
+    def _consulted(self, outputs: Outputs) -> Outputs:
+        """Prepared, with the experts' logits in place of the model's if there are experts."""
+        seen = prepared(outputs, self._scale)
+        if not self.experts_:
+            return seen
+        return unchecked(self._masked(consulted(self.experts_, seen), outputs), seen.features, None)
+
+    def _masked(self, logits: Tensor, outputs: Outputs) -> Tensor:
+        """A class that the model ruled out stays so."""
+        return logits.masked_fill(ruled_out(outputs.logits / self._scale), -RULED_OUT)
 
     def _select(self, roles: dict[str, Any]) -> dict[Role, list[Outputs]]:
         """A temperature alone must not ask for features when it is applied."""
@@ -54,9 +80,3 @@ class Auto(Calibrator):
         if set(domains) == {Role.SOURCE}:
             return {Role.SOURCE: [outputs.without_features() for outputs in domains[Role.SOURCE]]}
         return domains
-
-    def _consulted(self, outputs: Outputs) -> Outputs:
-        """With the experts' logits in place of the model's, if there are experts."""
-        if not self.experts_:
-            return outputs
-        return unchecked(consulted(self.experts_, outputs), outputs.features if outputs.has_features else None, None)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from shiftcal.calibrators.solver import fit_temperature
-from shiftcal.calibrators.views import bearings, centre_of
+from shiftcal.calibrators.views import bearings
 from shiftcal.outputs import Outputs
 
 SHRINKAGE = 0.5
@@ -24,8 +24,8 @@ class Discriminant:
     held_out: Tensor  # Each source sample's logits, from a fit that left it out.
 
 
-def fit_discriminant(source: Outputs, generator: torch.Generator) -> Discriminant:
-    points, members = bearings(source, centre_of(source)), one_hot(source.labels, source.num_classes).float()
+def fit_discriminant(source: Outputs, centre: Tensor, generator: torch.Generator) -> Discriminant:
+    points, members = bearings(source, centre), one_hot(source.labels, source.num_classes).float()
     least = 1e-4 * points.square().mean() + 1e-12
 
     def totals(rows: Tensor | slice) -> list[Tensor]:

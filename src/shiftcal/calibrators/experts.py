@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from shiftcal.calibrators.minimise import minimise
-from shiftcal.calibrators.views import squared_distances, unmasked, views
+from shiftcal.calibrators.views import squared_distances, views
 from shiftcal.outputs import Outputs, unchecked
 
 LANDMARKS = 1500  # With no more samples than these, it is exact kernel ridge regression.
@@ -21,20 +21,24 @@ CHUNK = 4096
 Experts = dict[str, Any]
 
 
-def fit_experts(sources: list[Outputs], others: list[Outputs], generator: torch.Generator) -> tuple[Experts, Outputs]:
-    """Also returns some of the samples, with the logits that they get from experts that did not learn from them."""
-    pooled = Outputs.concat(sources + others)
+def fit_experts(
+    pooled: Outputs, sources: int, others: list[int], generator: torch.Generator
+) -> tuple[Experts, Outputs]:
+    """From that many samples of the source, and then those of each calibration domain.
+
+    Also returns some of the samples, with the logits that they get from experts that did not learn from them.
+    """
     order = torch.randperm(len(pooled), generator=generator)
-    owner = torch.arange(len(sources + others)).repeat_interleave(torch.tensor([len(d) for d in sources + others]))
+    owner = torch.arange(1 + len(others)).repeat_interleave(torch.tensor([sources, *others]))
     # Half of the evidence is from leaving out a domain, and half from leaving out samples: a target may be like either.
-    domains = [order[owner[order] == d] for d in range(len(sources), len(sources + others))] * bool(owner[-1])
+    domains = [rows for d in range(len(others)) if len(rows := order[owner[order] == 1 + d]) < len(pooled)]
     folds = [fold for fold in order.tensor_split(FOLDS) if len(fold)]
     parts, chosen = domains + folds, torch.randperm(len(pooled), generator=generator)[:LANDMARKS]
     scored = [rows[:MOST_SCORED] for rows in parts]
 
     # The kernels learn the class and, in one more column, whether a sample is from the source.
     classes = one_hot(pooled.labels, pooled.num_classes) - 1 / pooled.num_classes
-    truth, landmarks = torch.cat([classes, owner[:, None] < len(sources)], dim=1), views(pooled[chosen])
+    truth, landmarks = torch.cat([classes, owner[:, None] == 0], dim=1), views(pooled[chosen])
     fits = [_kernel_ridge(pooled, truth, view, points, parts) for view, points in enumerate(landmarks)]
     held_out = []
     for part, rows in enumerate(scored):
@@ -48,14 +52,14 @@ def fit_experts(sources: list[Outputs], others: list[Outputs], generator: torch.
     logits, signs = (torch.cat(own, dim=1) for own in zip(*held_out, strict=True))
     experts = _temperatures(logits, signs, pooled.labels[torch.cat(scored)], weights)
     experts["kernels"] = [kernel for kernel, _ in fits]
-    at_home = owner[torch.cat(scored)] < len(sources)
+    at_home = owner[torch.cat(scored)] == 0
     if at_home.any():
         labels = pooled.labels[torch.cat(scored)[at_home]]
         experts["at_home"] = _sharpening(experts, logits[:, at_home], signs[:, at_home], labels)
 
     last = torch.cat(scored[len(domains) :])
     mixed, seen = _mixture(experts, logits[:, -len(last) :], signs[:, -len(last) :]), pooled[last]
-    return experts, unchecked(mixed, seen.features if seen.has_features else None, seen.labels)
+    return experts, unchecked(mixed, seen.features, seen.labels)
 
 
 def consulted(experts: Experts, batch: Outputs) -> Tensor:
@@ -100,7 +104,7 @@ def _evidence(logits: Tensor, scores: list[Tensor], distances: Tensor) -> tuple[
     nearest = distances.topk(min(NEIGHBOURS, distances.shape[1]), largest=False).values
     kernels = torch.stack(scores)
     signs = [(nearest + 1e-4).sqrt().mean(dim=1).log(), -kernels[..., -1].mean(dim=0).clamp(0, 1)]
-    return torch.cat([unmasked(logits)[None], kernels[..., :-1]]), torch.stack(signs)
+    return torch.cat([logits[None], kernels[..., :-1]]), torch.stack(signs)
 
 
 def _temperatures(logits: Tensor, signs: Tensor, labels: Tensor, weights: Tensor) -> Experts:

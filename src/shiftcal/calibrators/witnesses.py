@@ -9,7 +9,7 @@ from shiftcal.calibrators.discriminant import fit_discriminant
 from shiftcal.calibrators.sampling import subsample
 from shiftcal.calibrators.shift import unexplained_shift
 from shiftcal.calibrators.top_label import with_confidence
-from shiftcal.calibrators.views import bearings, centre_of, points_of
+from shiftcal.calibrators.views import bearings, centre_of
 from shiftcal.outputs import Outputs
 
 QUIET, LOUD = 2.0, 4.0  # Sigmas of shift, from which the witnesses begin to count, and count in full.
@@ -17,6 +17,7 @@ POWER = 1.3  # The witnesses share some of the model's mistakes, so accuracy fal
 FIRMNESS = 0.8
 NEIGHBOURS = 5
 MOST_SAMPLES, MOST_COMPARED = 10_000, 2000  # Of each domain: in all, and where each is compared with every other.
+LEAST_SAMPLES = 20
 CHUNK = 2048
 
 Witnesses = dict[str, Any]
@@ -26,32 +27,37 @@ def fit_witnesses(
     source: Outputs, target: Outputs, temperature: float, generator: torch.Generator
 ) -> tuple[Witnesses | None, dict[str, float]]:
     """None if class frequencies and noise explain the target. Also, what was found."""
+    if len(target) < LEAST_SAMPLES or len(source) < max(LEAST_SAMPLES, 2 * len(source.labels.unique())):
+        return None, {"too_few_samples_to_adapt": True}
     known = subsample(source, max(MOST_COMPARED, 4 * source.num_classes), generator)
     unknown = subsample(target, MOST_COMPARED, generator)
-    sigmas, size = unexplained_shift(points_of(known), known.labels, points_of(unknown))
+    sigmas, size = unexplained_shift(known.features, known.labels, unknown.features)
     weight = min(max((sigmas - QUIET) / (LOUD - QUIET), 0), 1)
     found = {"shift_sigmas": sigmas, "shift_size": size, "witness_weight": weight}
     if not weight:
         return None, found
 
     source, target = (own[torch.randperm(len(own), generator=generator)[:MOST_SAMPLES]] for own in (source, target))
-    discriminant, centre = fit_discriminant(source, generator), centre_of(target)
-    second = discriminant.bias.addmm(bearings(target, centre), discriminant.slope)
-    biases = [_balancing(z, discriminant.frequencies, min(size, 1)) for z in (target.logits / temperature, second)]
+    reach = min(size, 1)
+    home, centre = (centre_of(own, reach**3) for own in (source, target))  # Only a large shift casts much doubt.
+    discriminant = fit_discriminant(source, home, generator)
+    second = discriminant.bias.addmm(points := bearings(target, centre), discriminant.slope)
+    biases = [_balancing(z, discriminant.frequencies, reach) for z in (target.logits / temperature, second)]
     witnesses: Witnesses = {"weight": weight, "temperature": temperature, "model_bias": biases[0]}
     witnesses |= {"centre": centre, "slope": discriminant.slope, "bias": discriminant.bias + biases[1]}
 
     # The same hearing in both domains, with equally large crowds, so that only the shift differs.
     crowd = min(len(source), len(target), MOST_COMPARED)
-    _, before = _hearing(source, discriminant.held_out.softmax(dim=1), crowd)
-    witnesses["crowd"], after = _hearing(target, (second + biases[1]).softmax(dim=1), crowd)
+    _, before = _hearing(bearings(source, home), discriminant.held_out.softmax(dim=1), crowd)
+    witnesses["crowd"], after = _hearing(points, (second + biases[1]).softmax(dim=1), crowd)
     kept = (_support(after, target).mean(dim=1) / _support(before, source).mean(dim=1).clamp(min=1e-9)).prod().sqrt()
     accuracy = float((source.logits.argmax(dim=1) == source.labels).double().mean() * kept**POWER)
     accuracy = min(max(accuracy, 1.001 / source.num_classes), 0.999)
     witnesses["offset"] = _offset(
         _log_odds(_pooled(witnesses, target, after), target), accuracy, 1 / source.num_classes
     )
-    return witnesses, found | {"estimated_accuracy": accuracy}
+    unadapted = float(_support((target.logits / temperature).softmax(dim=1), target).mean())
+    return witnesses, found | {"estimated_accuracy": weight * accuracy + (1 - weight) * unadapted}
 
 
 def witnessed(witnesses: Witnesses, batch: Outputs) -> Tensor:
@@ -78,10 +84,9 @@ def _balancing(logits: Tensor, frequencies: Tensor, reach: float) -> Tensor:
     return bias
 
 
-def _hearing(domain: Outputs, opinions: Tensor, size: int) -> tuple[dict[str, Tensor], Tensor]:
+def _hearing(points: Tensor, opinions: Tensor, size: int) -> tuple[dict[str, Tensor], Tensor]:
     """The first `size` samples as a crowd, and 2 × N × K opinions: of each sample, and of its neighbours there."""
-    points, heard = bearings(domain, centre_of(domain)), []
-    crowd = {"points": points[:size].clone(), "opinions": opinions[:size].clone()}
+    crowd, heard = {"points": points[:size].clone(), "opinions": opinions[:size].clone()}, []
     for start in range(0, len(points), CHUNK):
         likeness = points[start : start + CHUNK] @ crowd["points"].T
         likeness.diagonal(start).fill_(-2)  # No sample is its own neighbour.
@@ -90,7 +95,7 @@ def _hearing(domain: Outputs, opinions: Tensor, size: int) -> tuple[dict[str, Te
 
 
 def _hearsay(crowd: dict[str, Tensor], likeness: Tensor) -> Tensor:
-    nearest = likeness.topk(min(NEIGHBOURS, max(likeness.shape[1] - 1, 1))).indices
+    nearest = likeness.topk(NEIGHBOURS).indices
     return crowd["opinions"][nearest].mean(dim=1)
 
 

@@ -95,9 +95,11 @@ def calibrate(
     if as_json:
         print(json.dumps(report, indent=1))
         return
-    print(f"Compared on {where} ({results['uncalibrated']['n']} samples).\n\n{as_text(results)}")
-    if target and not test:
-        print("These samples are not from the target, so methods that adapt to it may rightly score worse here.")
+    adapted = {m.name for m in chosen if not test and ("target" in m.needs or "estimated_accuracy" in m.diagnostics_)}
+    rows = {name + " *" * (name in adapted): result for name, result in results.items()}
+    print(f"Compared on {where} ({results['uncalibrated']['n']} samples).\n\n{as_text(rows)}")
+    if adapted:
+        print("* Adapted to the target, and these samples are not from it. To judge it, add --test with some that are.")
     for fitted in (m for m in chosen if "estimated_accuracy" in m.diagnostics_):
         print(f"{fitted.name} puts the accuracy on the target at {fitted.diagnostics_['estimated_accuracy']:.1%}.")
     for fitted, name in ((m, name) for m in chosen for name, value in m.diagnostics_.items() if value is True):
@@ -124,6 +126,8 @@ def apply(
         CALIBRATORS.adopt(method)
     fitted: Calibrator = load(calibrator)
     saved = read_saved(file, fitted.state.get("classes_"))
+    if fitted.reads_features and saved.features is None:
+        raise InputError(f'{file} has no "features", which {calibrator} was fitted on. Add them, or fit without.')
     try:
         probs = fitted.predict_proba(saved.outputs).numpy()
     except InputError as error:

@@ -20,6 +20,7 @@ WORRIES = {
     "search_reached_epoch_cap": "the search for ρ was still improving at the last epoch allowed",
     "reached_iteration_cap": "the optimiser ran out of iterations",
     "classes_left_uncalibrated": "some classes had too few samples, and were left as they were",
+    "too_few_samples_to_adapt": "there were too few samples to adapt to the target",
     "effective_sample_size": f"the importance weights rest on fewer than {LEAST_EFFECTIVE_SAMPLES} samples",
     "best_epoch": "no epoch was better than the start, so the model is unchanged",
 }
