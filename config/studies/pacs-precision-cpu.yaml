@@ -5,7 +5,13 @@ notes: >-
   at ρ = 0.5 for 60 epochs. The committed results are from a 128 px copy of PACS, on a CPU that emulates bfloat16.
 
 data: {dataset: pacs, image_size: 32}
-protocol: generalization
+protocol:
+  name: generalization
+  combinations: # Each domain is the source once, and the next is the target.
+    - {source: art_painting, calibration: [photo, sketch], target: cartoon}
+    - {source: cartoon, calibration: [art_painting, sketch], target: photo}
+    - {source: photo, calibration: [art_painting, cartoon], target: sketch}
+    - {source: sketch, calibration: [cartoon, photo], target: art_painting}
 seeds: [0, 1, 2]
 
 backbones:
