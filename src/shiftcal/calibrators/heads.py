@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from shiftcal.calibrators.adam import Adam
-from shiftcal.hardware import Precision, autocast
+from shiftcal.hardware import Precision, uses_bfloat16
 from shiftcal.progress import Progress
 
 # Weight, bias, weight, bias …, shaped (heads, inputs, outputs) and (heads, 1, outputs).
@@ -68,6 +68,7 @@ def train_heads(
     and each ends where it would have if trained by itself. A head that stops leaves the batch.
     """
     device = features.device
+    in_bfloat16 = uses_bfloat16(device, recipe.precision)
     train_rows, valid_rows = (rows.to(device) for rows in split)
     generator = torch.Generator(device).manual_seed(seed)
     best = _glorot([features.shape[1], *recipe.hidden, classes], heads, generator)
@@ -82,7 +83,8 @@ def train_heads(
         return x * kept.div_(1 - recipe.dropout).to(x.dtype)
 
     def logits_of(rows: Tensor, training: bool) -> Tensor:
-        with autocast(device, recipe.precision):
+        # Inside another autocast block, as in `fit`, the cache would keep the first step's weights for ever.
+        with torch.autocast(device.type, torch.bfloat16, enabled=in_bfloat16, cache_enabled=False):
             layers, batch = optimiser.tensors, features.index_select(0, rows)
             return (forward(layers, batch, drop) if training else forward(layers, batch)).float()
 
