@@ -123,3 +123,12 @@ def test_too_few_samples_and_unknown_teachers_are_refused():
         calibrator("caligen").fit(calibration=domain(3))
     with pytest.raises(InputError, match='unknown method "tss"'):
         calibrator("caligen", teacher="tss")
+
+
+def test_bfloat16_learns_what_float32_does():
+    test, settings = domain(1000, seed=9), SMALL | {"rho": 0.5, "patience": 8}
+    plain, low = (
+        calibrator("caligen", **settings | {"precision": precision}).fit(**roles()).predict_proba(test)
+        for precision in ("float32", "bfloat16")
+    )
+    assert 0 < (plain - low).abs().mean() < 0.01
