@@ -30,6 +30,7 @@ methods:
   - ts_source
   - pseudocal
   - cot
+  - auto
   - method: utdc
     settings: {bins: 15}
   # - my_module:MyCalibrator # Your own, by import path.

@@ -7,10 +7,10 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from shiftcal.calibrators.discriminant import fit_discriminant
+from shiftcal.calibrators.discriminant import fit_discriminant, scored
 from shiftcal.calibrators.posterior import MOST_SAMPLES, fit_posterior
 from shiftcal.calibrators.sampling import subsample
-from shiftcal.calibrators.views import bearings
+from shiftcal.calibrators.views import bearings, support
 from shiftcal.outputs import Outputs
 
 Posterior = Literal["linear", "discriminant"]
@@ -30,10 +30,12 @@ def fit_heads(
         return [fit_posterior(learn_on, check, top_label, generator)] * 2
     domains = [subsample(domain, MOST_SAMPLES, generator) for domain in (learn_on[0], target)]
     centres = [domain.features.mean(dim=0) for domain in domains]
-    discriminant = fit_discriminant(domains[0], centres[0], generator)
+    discriminant, _ = fit_discriminant(
+        bearings(domains[0], centres[0]), domains[0].labels, target.num_classes, generator
+    )
 
     def head(centre: Tensor, batch: Outputs) -> Tensor:
-        probs = discriminant.bias.addmm(bearings(batch, centre), discriminant.slope).softmax(dim=1)
-        return probs.gather(1, batch.logits.argmax(dim=1, keepdim=True))[:, 0] if top_label else probs
+        probs = scored(discriminant, bearings(batch, centre)).softmax(dim=1)
+        return support(probs, batch) if top_label else probs
 
     return [partial(head, centre) for centre in centres]

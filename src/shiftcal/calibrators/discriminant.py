@@ -1,49 +1,66 @@
-"""A second classifier, which a shift misleads less than the model: LDA on bearings from each domain's own centre."""
+"""Shrinkage LDA. On bearings from each domain's own centre, a shift misleads it less than it does the model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from shiftcal.calibrators.solver import fit_temperature
-from shiftcal.calibrators.views import bearings
-from shiftcal.outputs import Outputs
 
 SHRINKAGE = 0.5
 FOLDS = 5
 
-
-@dataclass
-class Discriminant:
-    """Shrinkage LDA at its cross-validated temperature."""
-
-    slope: Tensor
-    bias: Tensor
-    frequencies: Tensor  # The source's.
-    held_out: Tensor  # Each source sample's logits, from a fit that left it out.
+Linear = dict[str, Tensor]  # A slope and a bias.
 
 
-def fit_discriminant(source: Outputs, centre: Tensor, generator: torch.Generator) -> Discriminant:
-    points, members = bearings(source, centre), one_hot(source.labels, source.num_classes).float()
+def all_but_each(totals: Callable[[Tensor | slice], list[Tensor]], parts: list[Tensor]) -> Iterator[list[Tensor]]:
+    """The totals over all the rows, and then over all but each part."""
+    yield (whole := totals(slice(None)))
+    for rows in parts:
+        yield [total - part for total, part in zip(whole, totals(rows), strict=True)]
+
+
+def gaussians(
+    points: Tensor, members: Tensor, shrinkage: float, parts: list[Tensor]
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """The class means, and the Cholesky root of their common covariance: of all the rows, then of all but each part.
+
+    The points must be about centred. A class with no member is put at the origin.
+    """
     least = 1e-4 * points.square().mean() + 1e-12
 
     def totals(rows: Tensor | slice) -> list[Tensor]:
-        return [members[rows].sum(dim=0)[:, None], members[rows].T @ points[rows], points[rows].T @ points[rows]]
+        own, classes = points[rows], members[rows]
+        return [classes.sum(dim=0)[:, None], classes.T @ own, own.T @ own]
 
-    def solved(counts: Tensor, sums: Tensor, squares: Tensor) -> tuple[Tensor, Tensor]:
+    for counts, sums, squares in all_but_each(totals, parts):
         means = sums / counts.clamp(min=1)
         spread = (squares - means.T @ sums) / counts.sum().clamp(min=1)
-        ridge = SHRINKAGE * spread.diagonal().mean() + least
-        slope = torch.linalg.solve((1 - SHRINKAGE) * spread + ridge * torch.eye(len(spread)), means.T)
-        return slope, -(means.T * slope).sum(dim=0) / 2
+        ridge = shrinkage * spread.diagonal().mean() + least
+        yield means, torch.linalg.cholesky((1 - shrinkage) * spread + ridge * torch.eye(len(spread)))
 
-    parts = torch.randperm(len(points), generator=generator).tensor_split(FOLDS)
-    whole, held_out = totals(slice(None)), torch.empty_like(members)
-    for rows in parts:
-        slope, bias = solved(*(total - part for total, part in zip(whole, totals(rows), strict=True)))
-        held_out[rows] = bias.addmm(points[rows], slope)
-    (slope, bias), temperature = solved(*whole), fit_temperature(held_out, source.labels)
-    frequencies = (members.sum(dim=0) + 0.5) / (len(members) + source.num_classes / 2)
-    bias, held_out = (scores / temperature + frequencies.log() for scores in (bias, held_out))
-    return Discriminant(slope.contiguous() / temperature, bias, frequencies, held_out)
+
+def frequencies_of(labels: Tensor, classes: int) -> Tensor:
+    return (labels.bincount(minlength=classes) + 0.5) / (len(labels) + classes / 2)
+
+
+def fit_discriminant(points: Tensor, labels: Tensor, classes: int, generator: torch.Generator) -> tuple[Linear, Tensor]:
+    """At its cross-validated temperature. Also each point's probabilities, from a fit that left it out."""
+    members, parts = (
+        one_hot(labels, classes).float(),
+        torch.randperm(len(points), generator=generator).tensor_split(FOLDS),
+    )
+    lines, held_out = [], torch.empty_like(members)
+    for means, root in gaussians(points, members, SHRINKAGE, list(parts)):
+        slope = torch.cholesky_solve(means.T, root).contiguous()
+        lines.append({"slope": slope, "bias": -(means.T * slope).sum(dim=0) / 2})
+    for line, rows in zip(lines[1:], parts, strict=True):
+        held_out[rows] = scored(line, points[rows])
+    temperature, prior = fit_temperature(held_out, labels), frequencies_of(labels, classes).log()
+    line = {"slope": lines[0]["slope"] / temperature, "bias": lines[0]["bias"] / temperature + prior}
+    return line, (held_out / temperature + prior).softmax(dim=1)
+
+
+def scored(line: Linear, points: Tensor) -> Tensor:
+    return line["bias"].addmm(points, line["slope"])

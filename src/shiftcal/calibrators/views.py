@@ -1,5 +1,6 @@
 """The ways in which `auto` looks at a sample."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -9,35 +10,30 @@ RULED_OUT = 200  # A class whose tempered logit is this far below the top is mas
 
 
 def ruled_out(logits: Tensor) -> Tensor:
-    return logits <= logits.amax(dim=1, keepdim=True) - RULED_OUT
+    return logits - logits.amax(dim=1, keepdim=True) <= -RULED_OUT
+
+
+def masked(logits: Tensor, like: Tensor) -> Tensor:
+    """A class that is ruled out in `like` stays so, by a mask small enough that no distance overflows."""
+    logits = logits.masked_fill(ruled_out(like), -torch.inf)
+    return (logits - logits.amax(dim=1, keepdim=True)).clamp(min=-RULED_OUT)
 
 
 def prepared(outputs: Outputs, temperature: float) -> Outputs:
-    """Tempered logits, with no mask so huge that distances overflow. Less their mean, they stand in for features."""
-    logits = outputs.logits / temperature
-    logits = logits.maximum(logits.amax(dim=1, keepdim=True) - RULED_OUT)
+    """With tempered logits. Less their mean, they stand in for features."""
+    logits = masked(tempered := outputs.logits / temperature, tempered)
     features = outputs.features if outputs.has_features else logits - logits.mean(dim=1, keepdim=True)
     return unchecked(logits, features, outputs.labels if outputs.has_labels else None)
 
 
-def views(outputs: Outputs) -> list[Tensor]:
-    """Its features as they are, and their direction alone. A shift often changes their length most."""
-    return [outputs.features, normalize(outputs.features)]
-
-
-def centre_of(domain: Outputs, doubt: float) -> Tensor:
-    """With no doubt of the predictions, each predicted class counts equally, so class frequencies do not move it.
-
-    With more doubt it comes nearer to the plain mean.
-    """
-    predicted = domain.logits.argmax(dim=1)
-    weights = 1 / (predicted.bincount() + 1 + doubt * len(domain) / domain.num_classes)[predicted]
-    return (weights / weights.sum()) @ domain.features
-
-
 def bearings(outputs: Outputs, centre: Tensor) -> Tensor:
     """Directions from a domain's centre, which stay the same if the whole domain is moved or shrunk."""
-    return normalize(outputs.features.to(centre) - centre)
+    return normalize(outputs.features - centre)
+
+
+def support(probs: Tensor, batch: Outputs) -> Tensor:
+    """From N × K probabilities, those of the model's answers."""
+    return probs.gather(1, batch.logits.argmax(dim=1, keepdim=True))[:, 0]
 
 
 def squared_distances(points: Tensor, others: Tensor) -> Tensor:
