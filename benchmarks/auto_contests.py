@@ -6,7 +6,7 @@ import pandas as pd
 
 GOALS = {"adaptation": 2 / 3, "generalization": 1 / 2}
 HEADINGS = "study | protocol | `ts_source` | rival | `auto` | `ts_oracle` | points ahead | gap closed | Brier behind"
-STUDIES = ["pacs-[ag]*", "cifar10c-cpu", "digits-adaptation-cpu", "dev-*"]
+STUDIES = ["held-out-*", "pacs-[ag]*", "cifar10c-cpu", "digits-adaptation-cpu", "dev-*"]
 
 
 def contest(standings, label_of):

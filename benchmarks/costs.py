@@ -66,5 +66,5 @@ def costs(path):
 if __name__ == "__main__":
     print("| study | backbones | data GB | scratch GB | store GB | GPU hours |\n|---|---:|---:|---:|---:|---:|")
     for path in sorted(Path("config/studies").glob("*.yaml")):
-        if not path.stem.startswith(("dev-", "dvc", "ecl-simulation")) and not path.stem.endswith("-cpu"):
+        if not path.stem.startswith(("dev-", "dvc", "ecl-simulation", "held-out-")) and not path.stem.endswith("-cpu"):
             print(f"| `{path.stem}` | {' | '.join(map(str, costs(path)))} |", flush=True)

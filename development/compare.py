@@ -9,7 +9,7 @@ from worlds import FOLDER
 
 from shiftcal import calibrator, metrics
 
-PROTOCOLS = {adaptation: (12, "cot"), generalization: (3, "md_ts")}  # Draws from each world, and the rival.
+PROTOCOLS = {adaptation: (10, "cot"), generalization: (2, "md_ts")}  # Draws from each world, and the rival.
 MILD = 0.05  # A target whose error is no more than this above the source's.
 
 

@@ -40,6 +40,10 @@ def measured(path):
     return rows
 
 
+def stacked(rows):
+    return {name: torch.tensor(np.stack([row[name] for row in rows], axis=-1)) for name in rows[0]}
+
+
 def miss(tasks, weights):
     return estimated_accuracy(tasks["at_home"], tasks["means"], tasks["chance"], weights) - tasks["accuracy"]
 
@@ -65,18 +69,17 @@ def confidence_weights(tasks, estimates):
 if __name__ == "__main__":
     paths = sorted(FOLDER.glob("*.safetensors"))
     with ProcessPoolExecutor() as pool:
-        names, rows = zip(
-            *((path.stem, row) for path, own in zip(paths, pool.map(measured, paths), strict=True) for row in own),
-            strict=True,
-        )
-    tasks = {name: torch.tensor(np.stack([row[name] for row in rows], axis=-1)) for name in rows[0]}
+        worlds = list(pool.map(measured, paths))
+    tasks = stacked(rows := [row for own in worlds for row in own])
     weights = accuracy_weights(tasks)
     print(f"{len(rows)} tasks from {len(paths)} worlds")
     print("ACCURACY_WEIGHTS", weights.numpy().round(2))
     print("CONFIDENCE_WEIGHTS", confidence_weights(tasks, miss(tasks, weights) + tasks["accuracy"]).numpy().round(2))
     print(f"The estimate misses by {100 * miss(tasks, weights).abs().mean():.2f} points")
     for family in ("cifar", "digits"):
-        inside = torch.tensor([name.startswith(family) for name in names])
+        inside = torch.tensor(
+            [path.stem.startswith(family) for path, own in zip(paths, worlds, strict=True) for _ in own]
+        )
         own = accuracy_weights({name: value[..., inside] for name, value in tasks.items()})
         apart, together = (100 * miss(tasks, each)[~inside].abs().mean() for each in (own, weights))
         print(f"From {family} alone: {own.numpy().round(2)}. On the rest, they miss by {apart:.2f}, not {together:.2f}")

@@ -4,6 +4,7 @@ import bz2
 import struct
 
 import numpy as np
+import toys
 from PIL import Image
 from scipy.io import savemat
 
@@ -70,7 +71,16 @@ def imagenet(root):
     )
 
 
+def languages(root):
+    root.mkdir(parents=True)
+    for seed, name in enumerate(["de", "sv", "fr", "es", "id", "ja", "ko"]):
+        made = toys.domain(shift=seed / 5, seed=seed)
+        np.savez(root / name, logits=made.logits, features=made.features, labels=made.labels)
+
+
 WRITERS = {
+    "clothes": lambda root: folders(root, ["plain", "sheared", "cloth", "worn"], ["0", "1", "2"], "{n}.png"),
+    "languages": languages,
     "digits": digits,
     "cifar10c": cifar,
     "domainnet": domainnet,

@@ -56,9 +56,10 @@ def test_a_paper_study_dry_runs_with_its_combinations_and_backbones(name, worksp
 def test_a_study_runs_to_its_tables_on_a_miniature_copy(name, workspace):
     """All is the study's own but the networks' size, the epochs and the seeds."""
     study = YAML(typ="safe").load(STUDIES[name])
-    miniatures.WRITERS.get(dataset := study["data"]["dataset"], Path)(workspace / "data" / dataset)
+    dataset = study["data"].get("dataset", name.removeprefix("held-out-"))
+    miniatures.WRITERS.get(dataset, Path)(workspace / "data" / dataset)
     study["data"] |= {"image_size": 16} | ({"most_images": {"*": 40}} if dataset == "pip-digits" else {})
-    study["backbones"] = study["backbones"][: 2 if "retrain" in name else 1]
+    study["backbones"] = study.get("backbones", [])[: 2 if "retrain" in name else 1]
     for backbone in study["backbones"]:
         backbone |= {"architecture": "mlp" if dataset == "simulation" else "lenet5", "pretrained": False, "epochs": 1}
         backbone |= {"batch_size": 4 if dataset != "simulation" else 100, "learning_rate": 0.01}
