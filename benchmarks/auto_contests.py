@@ -27,7 +27,12 @@ def contest(standings, label_of):
 
 if __name__ == "__main__":
     print(f"| {HEADINGS} |\n|---|---|---:|---|---:|---:|---:|---:|---:|")
+    eces = {protocol: {} for protocol in GOALS}
     for folder in (folder for pattern in STUDIES for folder in sorted(Path("results").glob(pattern))):
         label_of = pd.read_csv(folder / "scores.csv").groupby("method")["label"].first()
-        for _, standings in pd.read_csv(folder / "standings.csv").groupby("protocol"):
+        for protocol, standings in pd.read_csv(folder / "standings.csv").groupby("protocol"):
             print(f"| `{folder.name}` | {contest(standings, label_of)} |")
+            eces[protocol][folder.name] = label_of.map(100 * standings.set_index("label")["ece"])
+    for protocol, studies in eces.items():
+        means = pd.DataFrame(studies).dropna().mean(axis=1).sort_values()
+        print(f"\nMeans of the methods in all {len(studies)} {protocol} studies:", means.round(1).to_dict())
