@@ -4,23 +4,18 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
 import torch
-from tasks import adaptation, drawn, generalization
+from tasks import adaptation, drawn, generalization, is_mild
 from worlds import FOLDER
 
 from shiftcal import calibrator, metrics
 
 PROTOCOLS = {adaptation: (10, "cot"), generalization: (2, "md_ts")}  # Draws from each world, and the rival.
-MILD = 0.05  # A target whose error is no more than this above the source's.
-
-
-def error(outputs):
-    return metrics.error(outputs.logits.softmax(dim=1), outputs.labels)
 
 
 def kinds(about, name, source, test):
     if name == "home":
         return ["no shift"]
-    mild = error(test) - error(source) <= MILD
+    mild = is_mild(source, test)
     found = {"all shifts": True, "logits alone": about["bare"], "squared classes": about["pairs"]}
     if frequencies := about.get("frequencies"):
         return [*filter(found.get, found), f"{frequencies} classes", *[f"mild, {frequencies} classes"] * mild]

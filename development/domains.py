@@ -1,7 +1,5 @@
 """The images that `auto` is developed on: digits and CIFAR-10, in many styles. No two domains share an image."""
 
-from functools import partial
-
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
@@ -61,8 +59,7 @@ def domains(family, root):
 def _originals(name, root):
     if name == "cifar":
         return cifar10c._pictures(root / "cifar10_jpeg")[0]
-    read = partial(pip_digits.read if name == "uci" else digits.read, root, name)
-    return read(SIDE, 30_000)[:2]
+    return (pip_digits if name == "uci" else digits).read(root, name, SIDE, 30_000)[:2]
 
 
 def _changed(images, change, rng):

@@ -44,10 +44,8 @@ def clothes(folder, out):
         np.frombuffer(gzip.decompress((folder / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header)
         for name, header in (("images-idx3", 16), ("labels-idx1", 8))
     )
-    rng, styles = (
-        np.random.default_rng(0),
-        {"plain": lambda image, _: image, "sheared": sheared, "cloth": on_cloth, "worn": worn},
-    )
+    rng = np.random.default_rng(0)
+    styles = {"plain": lambda image, _: image, "sheared": sheared, "cloth": on_cloth, "worn": worn}
     for (name, style), rows in zip(styles.items(), rng.permutation(len(labels)).reshape(-1, IMAGES), strict=False):
         for row in rows:
             (place := out / name / str(labels[row])).mkdir(parents=True, exist_ok=True)

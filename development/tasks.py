@@ -6,11 +6,17 @@ import numpy as np
 import torch
 from worlds import read_world
 
-from shiftcal import Outputs
+from shiftcal import Outputs, metrics
 
 # Concentrations of the Dirichlet distribution that class frequencies are drawn from, each with its chance.
 FREQUENCIES = {"even": (1e4, 0.45), "uneven": (5, 0.35), "very uneven": (0.8, 0.12), "missing": (0.2, 0.08)}
+MILD = 0.05  # A target whose error is no more than this above the source's.
 LEAST = 80  # Samples in any set.
+
+
+def is_mild(source, test):
+    before, after = (metrics.error(own.logits.softmax(dim=1), own.labels) for own in (source, test))
+    return after <= before + MILD
 
 
 def shuffled(outputs, rng):
@@ -54,9 +60,9 @@ def adaptation(sources, others, rng):
     """One task's description, roles and tests, or None if the draw left too few samples."""
     about, seen, source = _setting(sources, rng)
     first, second = (seen(others[index]) for index in rng.choice(len(others), 2, replace=False))
-    home, source = source[::3], source
     kind = rng.choice(["one", "two", "half at home"], p=[0.8, 0.12, 0.08])
     if kind == "half at home":
+        home = source[::3]
         source, first = source[torch.arange(len(source)) % 3 > 0], Outputs.concat([first[: len(home)], home])
     test = shuffled(Outputs.concat([first, second]) if kind == "two" else first, rng)[:1000]
     test = skewed(test, FREQUENCIES[frequencies := _frequencies(rng)][0], rng)

@@ -54,13 +54,13 @@ def test_the_shift_test_finds_new_frequencies_and_gives_an_absent_class_none():
     assert found[1] == 0
 
 
-@pytest.mark.parametrize("with_features", [True, False])
-def test_under_a_shift_it_keeps_the_top_class_and_beats_the_source_temperature(with_features):
+@pytest.mark.parametrize(("with_features", "share"), [(True, 0.75), (False, 0.8)])
+def test_under_a_shift_it_keeps_the_top_class_and_beats_the_source_temperature(with_features, share):
     source, target, test = domain(1000, seed=2), domain(1000, shift=1.5, seed=5), domain(4000, shift=1.5, seed=9)
     fitted = calibrator("auto").fit(source=source, target=target if with_features else target.without_features())
     assert fitted.reads_features == with_features
     assert torch.equal(fitted.predict_proba(test).argmax(1), test.logits.argmax(1))
-    assert ece(fitted, test) < 0.8 * ece(calibrator("ts_source").fit(source=source), test)
+    assert ece(fitted, test) < share * ece(calibrator("ts_source").fit(source=source), test)
 
 
 def test_it_estimates_the_accuracy_and_its_mean_confidence_is_the_estimate():

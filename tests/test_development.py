@@ -18,10 +18,8 @@ from shiftcal.calibrators.verdict import estimated_accuracy
 def world(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
     made = {f"toy {shift}": domain(1000, classes=10, width=16, shift=shift / 4, seed=shift) for shift in range(8)}
-    inputs, labels = (
-        {name: own.features for name, own in made.items()},
-        {name: own.labels.numpy() for name, own in made.items()},
-    )
+    inputs = {name: own.features for name, own in made.items()}
+    labels = {name: own.labels.numpy() for name, own in made.items()}
     inputs["toy 0"], labels["toy 0"] = inputs["toy 0"].repeat(2, 1), np.tile(labels["toy 0"], 2)
     arrays = worlds.world("toy", inputs, labels, torch.nn.Identity, (10, 11), True, np.random.default_rng(0))
     save_file(arrays, tmp_path / "toy.safetensors")

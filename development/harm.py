@@ -1,6 +1,6 @@
 """`auto` against `ts_source` where there is little or nothing to adapt to, on the features of finished studies.
 
-`python benchmarks/auto_harm.py STUDY…` takes their names, and prints each scenario's mean ECE in per cent.
+`python development/harm.py STUDY…` takes their names, and prints each scenario's mean ECE in per cent.
 """
 
 import sys
@@ -8,13 +8,13 @@ from collections import defaultdict
 
 import numpy as np
 import torch
+from tasks import is_mild, shuffled, skewed
 
 from shiftcal import Outputs, calibrator, metrics
 from shiftcal.paths import STATE, STORE
 from shiftcal.stages.fits import read_outputs
 from shiftcal.study.plan import Plan
 
-MILD = 0.05  # A target whose error is no more than this above the source's.
 REPEATS = 3
 
 
@@ -32,32 +32,23 @@ def combinations(study):
             yield row, *sets, *read("target", "small"), *read("target", "large")
 
 
-def shuffled(outputs, rng):
-    return outputs[rng.permutation(len(outputs))]
-
-
-def skewed(outputs, rng):
+def uneven_halves(outputs, rng):
     """A target and a test set whose class frequencies are one draw from a Dirichlet(0.5)."""
-    chances = rng.dirichlet([0.5] * outputs.num_classes)
-    kept = outputs[rng.random(len(outputs)) < (chances / chances.max())[outputs.labels]]
+    kept = skewed(outputs, 0.5, rng)
     return kept[::2], kept[1::2]
-
-
-def error(outputs):
-    return metrics.error(outputs.logits.softmax(1), outputs.labels)
 
 
 def scenarios(study, rng):
     """Each scenario's name, its roles and its test set."""
     seen = set()
     for row, source, calibration, target, test in combinations(study):
-        mild = error(test) <= error(source) + MILD
+        mild = is_mild(source, test)
         if row["protocol"] == "adaptation":
             few = shuffled(target, rng)[:100]
             yield f"{'mild' if mild else 'larger'} shift, 100 target samples", {"source": source, "target": few}, test
             if mild:
                 yield "mild shift", {"source": source, "target": target}, test
-            unlabelled, scored = skewed(shuffled(test, rng), rng)
+            unlabelled, scored = uneven_halves(shuffled(test, rng), rng)
             name = f"{'mild' if mild else 'larger'} shift and new class frequencies"
             yield name, {"source": source, "target": unlabelled}, scored
         elif mild:
@@ -72,7 +63,7 @@ def scenarios(study, rng):
                     continue
                 yield "no shift", {"source": known, "target": rest[::2]}, rest[1::2]
                 yield "no shift, 100 target samples", {"source": known, "target": rest[::2][:100]}, rest[1::2]
-                unlabelled, scored = skewed(rest, rng)
+                unlabelled, scored = uneven_halves(rest, rng)
                 yield "new class frequencies alone", {"source": known, "target": unlabelled}, scored
 
 
